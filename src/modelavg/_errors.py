@@ -1,0 +1,39 @@
+"""What the library raises and warns with."""
+
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from types import FrameType
+
+
+class InputError(ValueError):
+    """The data or the arguments cannot be used. The message names the cause and the way out."""
+
+
+class ConvergenceError(RuntimeError):
+    """A solver stopped short of its optimum, so there is no answer to give."""
+
+
+class DataWarning(UserWarning):
+    """The fit is valid, but something was dropped or looks suspicious."""
+
+
+def warn(message: str) -> None:
+    """Issue a `DataWarning` that points at the user's line, however deep the call."""
+    level = 1
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "modelavg":
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def listing(items: Iterable[object], most: int = 8) -> str:
+    """Quote names for a message: `'a', 'b' and 3 more`."""
+    names = [repr(str(item)) if isinstance(item, str) else str(item) for item in items]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def check_choice(argument: str, value: object, choices: Collection[str]) -> None:
+    if not (isinstance(value, str) and value in choices):
+        raise InputError(f"{argument} must be one of {listing(choices, 20)}; got {value!r}.")

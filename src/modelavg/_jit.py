@@ -1,0 +1,48 @@
+"""The one place where Numba's compilation and cache options are set."""
+
+import hashlib
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Fused multiply-adds only: the other fast-math flags would assume away NaN and infinity.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba's cache watches only the defining file, but it is keyed by this name too.
+    function.__qualname__ += "_" + _source_digest(function.__module__)
+    try:
+        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a function that only kernels call, and that allocates nothing.
+
+    It is inlined, and skips the reference counting that would dominate a short call.
+    """
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(_nrt=False, **options, **_OPTIONS)(function))
+
+
+@cache
+def _source_digest(module_name: str) -> str:
+    """A fingerprint of the package's modules that this one imports from, directly or not."""
+    seen, pending = {module_name}, [module_name]
+    while pending:
+        for value in list(vars(sys.modules[pending.pop()]).values()):
+            owner = getattr(value, "__module__", None)
+            if isinstance(owner, str) and owner.startswith("modelavg.") and owner not in seen:
+                seen.add(owner)
+                pending.append(owner)
+    sources = [Path(str(sys.modules[name].__file__)).read_bytes() for name in sorted(seen)]
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:10]
