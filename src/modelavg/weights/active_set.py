@@ -1,0 +1,47 @@
+"""The Python face of the active-set kernel."""
+
+import numpy as np
+
+from modelavg._errors import ConvergenceError
+from modelavg._types import Floats
+from modelavg.weights.active_set_kernel import descend
+from modelavg.weights.copies import column_norms
+
+
+def minimise(
+    matrix: Floats,
+    penalty: Floats | None = None,
+    start: Floats | None = None,
+    sums: Floats | None = None,
+) -> Floats:
+    """Minimise |matrix @ w|^2 + penalty @ w over w >= 0 with sums @ w = 1.
+
+    `sums` defaults to ones, the simplex, and only that case takes a penalty.
+    """
+    n_rows, n_columns = matrix.shape
+    # One memory layout, so that the kernel is compiled once.
+    columns = np.ascontiguousarray(matrix.T, dtype=float)
+    if not columns.flags.writeable:
+        columns = columns.copy()
+    sums = np.ones(n_columns) if sums is None else sums
+    weights = np.zeros(n_columns) if start is None else np.maximum(start, 0.0, dtype=float)
+    # The support holds at most n_rows + 1 independent columns, and one that is entering.
+    capacity = min(n_columns, n_rows + 2)
+    converged = descend(
+        columns,
+        column_norms(columns.T),
+        np.zeros(n_columns) if penalty is None else penalty - float(penalty.min()),
+        sums,
+        weights,
+        np.empty((capacity, n_rows + 1)),
+        np.empty((capacity, capacity)),
+        np.empty(capacity, dtype=np.int64),
+        np.empty(capacity),
+        np.empty(n_rows),
+    )
+    if not converged:
+        raise ConvergenceError(
+            f"The weights of {n_columns:,} candidates on {n_rows:,} rows did not converge. "
+            "Look for values so large that their squares overflow."
+        )
+    return weights / (sums @ weights)
