@@ -1,0 +1,1 @@
+"""Frames and formulas in, labelled arrays out; all input checks."""
