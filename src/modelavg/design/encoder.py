@@ -78,19 +78,20 @@ class Encoder:
         self, frame: Frame, values: Mapping[int, Values], recipes: Sequence[Recipe]
     ) -> Floats:
         """Multiply the variables' values out into a column-major matrix."""
-        missing = np.zeros(len(frame), dtype=bool)
-        for variable, columns in values.items():
-            for column in columns:
-                if not np.isfinite(column).all():
-                    reject_infinite(column, self.variables[variable].what, frame)
-                    missing |= np.isnan(column)
         x = np.empty((len(frame), len(recipes)), order="F")
         with np.errstate(all="ignore"):
             for column, recipe in zip(x.T, recipes, strict=True):
                 column[:] = self._column(recipe, values, slice(None))
-                if len(recipe) > 1:
-                    overflow = ~(np.isfinite(column) | missing)
-                    reject(overflow, column, column_name(recipe), frame, "Rescale its columns.")
+        if np.isfinite(x).all():
+            return x
+        missing = np.zeros(len(frame), dtype=bool)
+        for variable, columns in values.items():
+            for column in columns:
+                reject_infinite(column, self.variables[variable].what, frame)
+                missing |= np.isnan(column)
+        for column, recipe in zip(x.T, recipes, strict=True):
+            overflow = ~(np.isfinite(column) | missing)
+            reject(overflow, column, column_name(recipe), frame, "Rescale its columns.")
         x[missing] = np.nan
         return x
 
