@@ -16,13 +16,17 @@ def minimise(
 ) -> Floats:
     """Minimise |matrix @ w|^2 + penalty @ w over w >= 0 with sums @ w = 1.
 
-    `sums` defaults to ones, the simplex, and only that case takes a penalty.
+    `sums` defaults to ones, the simplex. With other sums, the penalty must not be negative.
     """
     n_rows, n_columns = matrix.shape
     # One memory layout, so that the kernel is compiled once.
     columns = np.ascontiguousarray(matrix.T, dtype=float)
     if not columns.flags.writeable:
         columns = columns.copy()
+    if penalty is None:
+        penalty = np.zeros(n_columns)
+    elif sums is None:
+        penalty = penalty - float(penalty.min())
     sums = np.ones(n_columns) if sums is None else sums
     weights = np.zeros(n_columns) if start is None else np.maximum(start, 0.0, dtype=float)
     # The support holds at most n_rows + 1 independent columns, and one that is entering.
@@ -30,7 +34,7 @@ def minimise(
     converged = descend(
         columns,
         column_norms(columns.T),
-        np.zeros(n_columns) if penalty is None else penalty - float(penalty.min()),
+        penalty,
         sums,
         weights,
         np.empty((capacity, n_rows + 1)),
@@ -42,6 +46,6 @@ def minimise(
     if not converged:
         raise ConvergenceError(
             f"The weights of {n_columns:,} candidates on {n_rows:,} rows did not converge. "
-            "Look for values so large that their squares overflow."
+            "Look for NaN, or values so large that their squares overflow."
         )
     return weights / (sums @ weights)

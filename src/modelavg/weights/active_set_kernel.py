@@ -151,6 +151,8 @@ def descend(
 
     best, lowest, started = 0, np.inf, False
     for j in range(n_columns):
+        if not norms[j] + penalty[j] < np.inf:
+            return False
         started |= weights[j] > 0.0
         alone = (norms[j] * norms[j] / sums[j] + penalty[j]) / sums[j]
         if sums[j] > 0.0 and alone < lowest:
@@ -211,7 +213,7 @@ def descend(
             for i in range(n_rows):
                 residual[i] += weight * columns[j, i]
         level = _dot(residual, residual, n_rows) + charge
-        if not level < np.inf:
+        if not level < np.inf or bulk + charge == 0.0:  # a step went through NaN
             return False
 
         # Price a block at a time, sized to cost about as much as updating the factorisation.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelavg._types import Floats, Ints
+from modelavg._types import Bools, Floats, Ints
 
 _TOLERANCE = 1e-10
 
@@ -33,8 +33,8 @@ def column_norms(matrix: Floats) -> Floats:
     return np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
 
 
-def find_copies(matrix: Floats, penalty: Floats | None = None) -> Copies:
-    """Group the columns that agree, as do their penalties, to 1e-10 of their length.
+def find_copies(matrix: Floats, also: Floats | None = None) -> Copies:
+    """Group the columns that agree to 1e-10 of their length, in `matrix` and in `also`.
 
     Copies have nearly the same projection on any direction, so only neighbours in the order of
     one projection need to be compared in full.
@@ -55,15 +55,19 @@ def find_copies(matrix: Floats, penalty: Floats | None = None) -> Copies:
         starts_run = np.concatenate([[True], ~follows])
         first = pending[starts_run][starts_run.cumsum() - 1][~starts_run]
         pending = pending[~starts_run]
-        same = column_norms(matrix[:, pending] - matrix[:, first]) <= slack[first]
-        if penalty is not None:
-            same &= np.abs(penalty[pending] - penalty[first]) <= _TOLERANCE * np.abs(penalty[first])
+        same = _agree(matrix[:, pending], matrix[:, first])
+        if also is not None:
+            same &= _agree(also[:, pending], also[:, first])
         leader_of[pending[same]] = first[same]
         pending = pending[~same]
     if leader_of is None:
         return Copies()
     is_leader = leader_of == np.arange(n_columns)
     return Copies(np.flatnonzero(is_leader), (is_leader.cumsum() - 1)[leader_of])
+
+
+def _agree(left: Floats, right: Floats) -> Bools:
+    return column_norms(left - right) <= _TOLERANCE * column_norms(right)
 
 
 @lru_cache(maxsize=8)
