@@ -3,7 +3,7 @@
 import hashlib
 import sys
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -17,12 +17,12 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    # Numba's cache watches only the defining file, but it is keyed by this name too.
-    function.__qualname__ += "_" + _source_digest(function.__module__)
-    try:
-        return cast(Function, numba.njit(cache=True, no_cfunc_wrapper=True, **_OPTIONS)(function))
-    except RuntimeError:  # no writable cache folder
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing, and so needs no reference counting in its loops."""
+    return _cached(function, _nrt=False)
 
 
 def subroutine(function: Function) -> Function:
@@ -32,6 +32,16 @@ def subroutine(function: Function) -> Function:
     """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(_nrt=False, **options, **_OPTIONS)(function))
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    # Numba's cache watches only the defining file, but it is keyed by this name too.
+    function.__qualname__ += "_" + _source_digest(function.__module__)
+    compile_with = partial(numba.njit, no_cfunc_wrapper=True, **options, **_OPTIONS)
+    try:
+        return cast(Function, compile_with(cache=True)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(Function, compile_with()(function))
 
 
 @cache

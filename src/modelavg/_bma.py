@@ -1,0 +1,125 @@
+"""Bayesian model averaging, from a formula and a frame."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modelavg._common import RandomState, note_perfect_fit, note_singular, resolve_seed, within_rows
+from modelavg._errors import check_choice
+from modelavg._parallel import Workers, serial_blas
+from modelavg._support import Request, check_size, check_supported
+from modelavg.design.build import build_design
+from modelavg.design.formula import AllColumns
+from modelavg.design.problem import prepare
+from modelavg.design.response import FAMILIES
+from modelavg.families.linear import LinearFitter, regress_out_base
+from modelavg.priors.coefficients import PriorArgument, ZellnerSiow, resolve_priors
+from modelavg.priors.models import ModelPrior, resolve_model_prior
+from modelavg.result.average import Average
+from modelavg.result.records import posterior_outcome
+from modelavg.search.averaging import Averaging, seconds_per_model
+from modelavg.search.model_mass import ModelMass
+
+_MOST_SECONDS = {"auto": 600.0, "exact": 86400.0}
+
+
+def bma(
+    formula: str | Sequence[str] | AllColumns,
+    data: Any,
+    *,
+    family: str = "gaussian",
+    models: str | Sequence[Sequence[str]] = "all",
+    prior: PriorArgument = None,
+    model_prior: str | ModelPrior | None = None,
+    search: str = "auto",
+    always: str | Sequence[str] | None = None,
+    max_terms: int | None = None,
+    precision: Any = None,
+    counts: Any = None,
+    offset: Any = None,
+    missing: str = "drop",
+    n_jobs: int | None = None,
+    random_state: RandomState = 0,
+    progress: bool | None = None,
+) -> Average:
+    """Average regressions, each weighted by its posterior probability.
+
+    Parameters
+    ----------
+    formula
+        Such as `"y ~ ."` or `"log(y) ~ a * b"`. A list of formulas is itself the list of models.
+    data
+        A pandas or polars frame.
+    family
+        The distribution of the response.
+    models
+        `"all"` subsets of the terms, `"nested"` in the order written, `"full"`, `"single"` terms,
+        or a list of lists of term names.
+    prior
+        On the coefficients: `"zellner-siow"` (the default), `"g"`, `"benchmark"`, `"hyper-g"`,
+        `"hyper-g/n"`, `"robust"`, `"eb-local"`, `"bic"`, `"aic"`, `"aicc"`, `GPrior`, `HyperG` or
+        `Normal`. With a list, the candidates are models times priors.
+    model_prior
+        `"beta-binomial"` (the default), `"uniform"` (the default for a list of your own),
+        `BetaBinomial`, `Bernoulli` or `Dilution`.
+    search
+        Both `"auto"` and `"exact"` visit every model. The first refuses a job of over ten minutes
+        on one core, and the second one of over a day.
+    always
+        Terms in every model. They have a flat prior.
+    max_terms
+        The most terms in a model, counting `always`.
+    precision, counts, offset
+        A column name or an array: each row's inverse noise variance, up to a constant; its number
+        of repeats; and a known part of its linear predictor.
+    missing
+        `"drop"` incomplete rows from every model, with a warning, or `"raise"`.
+    n_jobs
+        Threads; all cores by default. The result does not depend on it.
+    random_state
+        Seeds the sample of light models behind the intervals.
+    progress
+        Whether to show a bar after two seconds; by default, on a terminal or in a notebook.
+
+    Examples
+    --------
+    >>> import modelavg as mv
+    >>> fit = mv.bma("y ~ .", mv.datasets.uscrime())
+    >>> fit.inclusion.idxmax()
+    'Ineq'
+    """
+    check_choice("family", family, FAMILIES)
+    check_choice("search", search, _MOST_SECONDS)
+    priors = resolve_priors(prior, ZellnerSiow())
+    check_supported(Request("bma", family, priors))
+    workers, seed = Workers.resolve(n_jobs, progress), resolve_seed(random_state)
+    design, encoder = build_design(
+        formula,
+        data,
+        family=family,
+        precision=precision,
+        counts=counts,
+        offset=offset,
+        missing=missing,
+    )
+    with serial_blas():
+        problem = within_rows(prepare(design, models, always, max_terms), priors, least_dof=3)
+        if model_prior is None:
+            model_prior = "uniform" if problem.kind == "written" else "beta-binomial"
+        model_prior, space = resolve_model_prior(model_prior), problem.space
+        plain = regress_out_base(problem)
+        mass = ModelMass(model_prior.odds(len(space.names), problem.per_term), space, plain)
+        fitters = [LinearFitter(problem, each, plain) for each in priors]
+        seconds = space.size * float(np.sum([seconds_per_model(f, mass) for f in fitters]))
+        way_out = "Set max_terms, or give fewer terms or a list of models"
+        if seconds <= _MOST_SECONDS["exact"]:
+            way_out += ", or pass search='exact' to run it anyway"
+        check_size(space.size, seconds, _MOST_SECONDS[search], way_out + ".")
+        averaging = Averaging(fitters, mass, workers, seed)
+        problem = note_singular(problem, averaging.posterior.n_models // len(priors))
+        problem = note_perfect_fit(problem, averaging.posterior.top.models[:1])
+    outcome = posterior_outcome("bma", averaging, {"Model prior": model_prior.label})
+    return Average(problem.without_rows(), encoder, priors, outcome)

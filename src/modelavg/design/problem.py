@@ -1,0 +1,159 @@
+"""A design made ready for a search: its columns in working order, and its space of models."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from modelavg._errors import InputError, listing
+from modelavg._types import Floats, Ints
+from modelavg.design.formula import find_term
+from modelavg.design.records import Design, Sample
+from modelavg.design.scaling import Reduction, reduce_rows
+from modelavg.design.selection import build_space, select_terms
+from modelavg.design.space import Space
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Working columns are the `n_base` that every model has, the free ones, then the response."""
+
+    design: Design
+    reduction: Reduction
+    n_rows: int
+    n: float
+    """Rows, with repeats."""
+    n_base: int
+    space: Space
+    always: tuple[str, ...]
+    kind: str
+    """"all", "nested", "full", "single", or "written" for a list of the user's own."""
+    dropped_rows: int
+    dropped_columns: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def dof(self) -> int:
+        """How many more columns the distinct rows could determine."""
+        return int(min(self.n, self.n_rows) + 1e-9) - self.n_base
+
+    @property
+    def free(self) -> slice:
+        """The free columns' places in the arrays of the scaling, which has no intercept column."""
+        return slice(self.n_base - self.design.intercept, None)
+
+    @property
+    def free_names(self) -> list[str]:
+        return [self.design.columns[c] for c in self.reduction.scaling.columns[self.free]]
+
+    def noted(self, *notes: str) -> Problem:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def without_rows(self) -> Problem:
+        """For a result to keep: the labels and the reduction, but none of the data."""
+        sample = Sample(np.empty((0, 0)), np.empty(0))
+        rows = {"rows": np.empty(0, int), "row_labels": self.design.row_labels[[]], "groups": None}
+        return replace(self, design=replace(self.design, sample=sample, **rows))
+
+    def row_names(self, rows: Ints) -> str:
+        return listing(self.design.row_labels[self.design.rows[rows]].tolist())
+
+    def require_rows(self, spare: int) -> None:
+        if self.dof < spare:
+            base = f" with {self.n_base} columns in every model" if self.always else ""
+            raise InputError(
+                f"Too few rows: this fit needs at least {self.n_base + spare}{base}, "
+                f"and {self.n_base + self.dof} are usable."
+            )
+
+    def leaving_dof(self, spare: int) -> Problem:
+        """Cap the models' size so that `spare` residual degrees of freedom remain."""
+        space, most = self.space, self.dof - spare
+        rows = f"{self.n_base + self.dof} rows"
+        note = (
+            f"Model size is capped at {most} columns beyond those in every model, so that {rows} "
+            "leave residual degrees of freedom."
+        )
+        if space.listed is None:
+            widest = np.sort(space.widths)[::-1][: space.max_terms].sum()
+            if widest <= most:
+                return self
+            return replace(self, space=replace(space, max_columns=most)).noted(note)
+        small = space.listed.columns.sum(axis=1) <= most
+        if small.all():
+            return self
+        if not small.any():
+            raise InputError(
+                f"Too few rows: {rows} support at most {most} columns beyond those in every model, "
+                "and each model has more. Use smaller models, or a prior such as Normal(1)."
+            )
+        note += f" That leaves out {(~small).sum()} of the models."
+        return replace(self, space=replace(space, listed=space.listed[small])).noted(note)
+
+    def per_term(self, values: Any) -> Floats:
+        """One value for each free term, from a number, a sequence by term, or a mapping by name."""
+        names, every = self.space.names, [term.name for term in self.design.terms]
+        if hasattr(values, "items"):
+            by_name = {every[find_term(key, every)]: value for key, value in values.items()}
+        elif np.ndim(values) == 0:
+            by_name = dict.fromkeys(names, values)
+        else:
+            optional = [name for name in every if name not in self.always]
+            if len(values) not in (len(every), len(optional)):
+                raise InputError(
+                    f"The model prior has {len(values)} probabilities for the {len(every)} terms "
+                    f"{listing(every)}. Give one for each, or a mapping by name."
+                )
+            by_name = dict(
+                zip(every if len(values) == len(every) else optional, values, strict=True)
+            )
+        if lacking := [name for name in names if name not in by_name]:
+            raise InputError(f"The model prior has no probability for {listing(lacking)}.")
+        return np.array([by_name[name] for name in names], dtype=float)
+
+    def free_block(self, matrix: Any) -> Floats:
+        """The part over the free columns of a matrix that the user gave over design columns."""
+        design = self.design
+        if hasattr(matrix, "loc") and matrix.columns.inferred_type == "string":
+            if lacking := [name for name in self.free_names if name not in matrix.columns]:
+                raise InputError(f"Normal's cov has no row and column for {listing(lacking)}.")
+            return np.asarray(matrix.loc[self.free_names, self.free_names], dtype=float)
+        every = list(range(len(design.columns)))
+        pinned = {c for term in design.terms if term.name in self.always for c in term.columns}
+        optional = [column for column in every if column not in pinned]
+        if len(matrix) not in (len(every), len(optional)):
+            raise InputError(
+                f"Normal's cov is {len(matrix)} x {len(matrix)}, but it must be over the "
+                f"{len(optional)} columns {listing(design.columns[c] for c in optional)}, "
+                "without the intercept."
+            )
+        covered = every if len(matrix) == len(every) else optional
+        places = np.searchsorted(covered, self.reduction.scaling.columns[self.free])
+        return np.asarray(matrix, dtype=float)[np.ix_(places, places)]
+
+
+def prepare(
+    design: Design, models: Any = "all", always: Any = None, max_terms: Any = None
+) -> Problem:
+    reduction = reduce_rows(design.sample, design.intercept)
+    selection = select_terms(design, reduction, models, always)
+    space = build_space(selection, design, models, max_terms)
+    order = [*selection.base, *selection.free_columns]
+    if order != list(range(len(design.columns))):
+        reduction = reduction.select(np.array(order, dtype=int))
+    empty = (term.name for term in design.terms if not term.columns)
+    return Problem(
+        design=design,
+        reduction=reduction,
+        n_rows=len(design.rows),
+        n=float(len(design.rows) if design.sample.counts is None else design.sample.counts.sum()),
+        dropped_rows=len(design.row_labels) - len(design.rows),
+        n_base=design.intercept + len(selection.base),
+        space=space,
+        always=tuple(design.terms[term].name for term in selection.always),
+        kind="written" if selection.written is not None else models,
+        dropped_columns=(*(design.columns[column] for column in selection.dropped), *empty),
+        notes=(*design.notes, *selection.notes),
+    )

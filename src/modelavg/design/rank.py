@@ -1,0 +1,65 @@
+"""Regressing some columns out of others, and telling dependence from rounding error."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelavg._types import Bools, Floats, Ints
+
+
+def triangle(matrix: Floats) -> Floats:
+    """The square R of a QR factorisation, of one matrix or of a stack."""
+    factor = np.linalg.qr(matrix, mode="r")
+    short = matrix.shape[-1] - factor.shape[-2]
+    return np.pad(factor, [(0, 0)] * (factor.ndim - 2) + [(0, short), (0, 0)]) if short else factor
+
+
+def invert(upper: Floats) -> Floats:
+    """Of triangles. A zero pivot gives huge entries, which `is_singular` then reports."""
+    diagonal = np.arange(upper.shape[-1])
+    pivots = upper[..., diagonal, diagonal]
+    if (np.abs(pivots) < 1e-30).any():
+        upper = upper.copy()
+        upper[..., diagonal, diagonal] = np.where(np.abs(pivots) < 1e-30, 1e-30, pivots)
+    return np.linalg.inv(upper)
+
+
+def is_singular(inverse: Floats, noise: Floats) -> Bools:
+    """Whether some column is within the columns' `noise` of the span of those before it."""
+    return ~(np.abs(inverse * noise[..., None]).sum(axis=-2) < 1).all(axis=-1)
+
+
+@dataclass(frozen=True)
+class Projection:
+    """The regression of some columns on others, the `given` ones."""
+
+    residual: Floats
+    """A factor of the residuals' cross-products."""
+    noise: Floats
+    coefficients: Floats
+    root: Floats
+    """root @ root.T is the inverse of the given columns' cross-products."""
+    singular: bool
+
+    @property
+    def log_determinant(self) -> float:
+        """Of the given columns' cross-products."""
+        return -2 * float(np.log(np.abs(self.root.diagonal())).sum())
+
+    @property
+    def lengths(self) -> Floats:
+        return np.linalg.norm(self.residual, axis=0)
+
+
+def project(factor: Floats, noise: Floats, given: Ints, others: Ints) -> Projection:
+    count = len(given)
+    upper = np.linalg.qr(factor[:, np.concatenate([given, others])], mode="r")
+    if len(upper) <= count:
+        upper = np.pad(upper, [(0, count + 1 - len(upper)), (0, 0)])
+    root = invert(upper[:count, :count])
+    singular = bool(is_singular(root, noise[given]))
+    coefficients = (np.zeros_like(root) if singular else root) @ upper[:count, count:]
+    carried = noise[others] + noise[given] @ np.abs(coefficients)
+    return Projection(upper[count:, count:], carried, coefficients, root, singular)

@@ -1,0 +1,138 @@
+"""Centred, scaled coordinates, and the one pass that reduces the rows to a triangle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelavg._types import Floats, Ints
+from modelavg.design.records import Sample
+
+_CHUNK = 1 << 17  # numbers; this many stay in the cache
+_ROUNDING = 32 * np.finfo(float).eps
+_SLACK = 1e-11  # of a column's sd: room for the rounding of the factorisation itself
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The map from design columns to working ones: [1, (x - centre) / scale]."""
+
+    intercept: bool
+    columns: Ints
+    """Which design columns, in the working order."""
+    centre: Floats
+    scale: Floats
+    y_centre: float
+    y_scale: float
+
+    def select(self, order: Ints) -> Scaling:
+        return replace(
+            self, columns=self.columns[order], centre=self.centre[order], scale=self.scale[order]
+        )
+
+    def rows(self, x: Floats) -> Floats:
+        """Working rows from rows that hold just `columns`."""
+        rows = np.ones((len(x), self.intercept + x.shape[1]), order="F")
+        np.subtract(x, self.centre, out=rows[:, int(self.intercept) :])
+        rows[:, int(self.intercept) :] /= self.scale
+        return rows
+
+    def augmented(self, sample: Sample) -> Floats:
+        """The sample's working rows, with the working response as a last column."""
+        response = (_net_response(sample) - self.y_centre) / self.y_scale
+        return np.column_stack([self.rows(sample.x[:, self.columns]), response])
+
+    @property
+    def origin(self) -> Floats:
+        """The working row at which every design column is zero."""
+        return self.rows(np.zeros((1, len(self.columns))))[0]
+
+    def to_data_units(self, coefficients: Floats) -> Floats:
+        """The linear part of the map back, down axis 0. The intercept then lacks `y_centre`."""
+        slopes = (coefficients[int(self.intercept) :].T / self.scale).T
+        head = [self.origin @ coefficients] if self.intercept else slopes[:0]
+        return np.concatenate([head, slopes]) * self.y_scale
+
+
+@dataclass(frozen=True)
+class Reduction:
+    scaling: Scaling
+    factor: Floats
+    """F'F is the weighted cross-product of the working rows and response."""
+    noise: Floats
+    """By column of `factor`: the length of the rounding error that it may carry from the data."""
+
+    def select(self, order: Ints) -> Reduction:
+        lead = int(self.scaling.intercept)
+        kept = np.concatenate([np.arange(lead), order + lead, [-1]])
+        factor = np.linalg.qr(self.factor[:, kept], mode="r")
+        return Reduction(self.scaling.select(order), factor, self.noise[kept])
+
+
+def row_weights(sample: Sample) -> Floats | None:
+    given = [w for w in (sample.precision, sample.counts, sample.trials) if w is not None]
+    return np.prod(given, axis=0) if given else None
+
+
+def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
+    """Scale each column by its sd, counting repeated rows but not precision."""
+    x, y, weights = sample.x, _net_response(sample), row_weights(sample)
+    share = np.ones(len(y)) if weights is None else weights
+    mass = share.sum()
+    mean = np.append(share @ x, share @ y) / mass
+    factor = _triangle(sample, y, mean, weights)
+    sd = _lengths(factor[1:, 1:]) / np.sqrt(mass)
+    size = np.hypot(sd, mean)
+    if sample.precision is not None:
+        repeats = row_weights(replace(sample, precision=None))
+        plain = _triangle(sample, y, mean, repeats)
+        sd = _lengths(plain[1:, 1:]) / abs(plain[0, 0])
+    scale = np.where(sd > _ROUNDING * size, sd, np.where(size > 0, size, 1.0))
+    if not intercept:
+        factor, mean = factor[:, 1:] + factor[:, :1] * mean, np.zeros_like(mean)
+    factor[:, int(intercept) :] /= scale
+    noise = (np.append(np.zeros(int(intercept)), size / scale) * _ROUNDING + _SLACK) * np.sqrt(mass)
+    scaling = Scaling(intercept, np.arange(x.shape[1]), mean[:-1], scale[:-1], mean[-1], scale[-1])
+    return Reduction(scaling, factor, noise)
+
+
+def _net_response(sample: Sample) -> Floats:
+    return sample.y if sample.offset is None else sample.y - sample.offset
+
+
+def _lengths(columns: Floats) -> Floats:
+    """Without squaring, which would overflow or underflow in extreme units."""
+    return np.hypot.reduce(columns, axis=0, initial=0.0)
+
+
+def _triangle(sample: Sample, y: Floats, mean: Floats, weights: Floats | None) -> Floats:
+    """R of [1, x - mean, y - mean]: from cross-products if that loses nothing, or else by QR."""
+    width = len(mean) + 1
+    if len(y) > 1000 + 4 * width:
+        with np.errstate(all="ignore"):
+            gram = sum(chunk.T @ chunk for chunk in _chunks(sample.x, y, mean, weights))
+            length = np.sqrt(np.diagonal(gram))
+            unit = gram / np.outer(length, length)
+        if np.isfinite(unit).all() and length.min() > 1e-100 and np.linalg.eigvalsh(unit)[0] > 1e-4:
+            return np.linalg.cholesky(unit).T * length
+    triangle = np.zeros((0, width))
+    for chunk in _chunks(sample.x, y, mean, weights):
+        triangle = np.linalg.qr(np.concatenate([triangle, chunk]), mode="r")
+    return triangle
+
+
+def _chunks(x: Floats, y: Floats, mean: Floats, weights: Floats | None) -> Iterator[Floats]:
+    width = len(mean) + 1
+    step = min(max(_CHUNK // width, 4 * width), len(y))
+    buffer = np.empty((step, width), order="F")
+    for start in range(0, len(y), step):
+        rows = slice(start, start + step)
+        chunk = buffer[: len(y[rows])]
+        chunk[:, 0] = 1.0
+        np.subtract(x[rows], mean[:-1], out=chunk[:, 1:-1])
+        np.subtract(y[rows], mean[-1], out=chunk[:, -1])
+        if weights is not None:
+            chunk *= np.sqrt(weights[rows, None])
+        yield chunk

@@ -1,0 +1,1 @@
+"""The fit and the evidence of single models, on arrays."""

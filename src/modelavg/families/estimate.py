@@ -1,0 +1,51 @@
+"""The mean and covariance of the working coefficients, and how mixtures of them combine."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelavg._types import Floats
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: Floats
+    root: Floats
+    """root.T @ root is the covariance. A root keeps predictions' sds exact on collinear columns."""
+    noise_variance: float
+
+    def transformed(self, matrix: Floats, offset: Floats, more_root: Floats) -> Estimate:
+        """Of offset + matrix @ coefficients, plus an independent error."""
+        root = compress([self.root @ matrix.T, more_root])
+        return Estimate(offset + matrix @ self.mean, root, self.noise_variance)
+
+
+def compress(roots: Iterable[Floats]) -> Floats:
+    """A short root of the sum of several covariances."""
+    total = None
+    for root in roots:
+        total = root if total is None else np.concatenate([total, root])
+        if len(total) > 4 * total.shape[1]:
+            total = np.linalg.qr(total, mode="r")
+    assert total is not None
+    return total
+
+
+def root_of(covariance: Floats) -> Floats:
+    """Of a matrix that is positive semi-definite but for rounding."""
+    sd = np.sqrt(np.maximum(covariance.diagonal(), 0))
+    unit = np.where(sd > 0, sd, np.inf)
+    values, vectors = np.linalg.eigh(np.clip(covariance / unit / unit[:, None], -1, 1))
+    return (vectors * np.sqrt(np.maximum(values, 0))).T * sd
+
+
+def blend(estimates: Sequence[Estimate], weights: Floats) -> Estimate:
+    """Of the mixture: the variance within the parts, plus that between them."""
+    means = np.array([estimate.mean for estimate in estimates])
+    mean = weights @ means
+    within = [np.sqrt(w) * estimate.root for w, estimate in zip(weights, estimates, strict=True)]
+    root = compress([*within, np.sqrt(weights)[:, None] * (means - mean)])
+    return Estimate(mean, root, float(weights @ [e.noise_variance for e in estimates]))

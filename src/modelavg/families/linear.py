@@ -1,0 +1,201 @@
+"""Linear models fitted one by one, by orthogonal factorisation of the reduced rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelavg._types import Floats, Ints
+from modelavg.design.problem import Problem
+from modelavg.design.rank import Projection, invert, is_singular, project, triangle
+from modelavg.design.space import Models
+from modelavg.families.estimate import Estimate, compress
+from modelavg.families.evidence import Evidence, Scores
+from modelavg.families.evidence_kernel import within_model
+from modelavg.families.mixture import Components
+from modelavg.priors.coefficients import MixtureOfG, Normal, Prior
+from modelavg.priors.covariance import intercept_row, precision_root, working_covariance
+
+_STRATA_PER_WEIGHT, _MOST_STRATA = 2000, 200
+
+
+def regress_out_base(problem: Problem, more_rows: Floats | None = None) -> Projection:
+    factor, noise = problem.reduction.factor, problem.reduction.noise
+    if more_rows is not None:
+        factor = np.concatenate([factor, more_rows])
+    return project(factor, noise, np.arange(problem.n_base), np.arange(problem.n_base, len(noise)))
+
+
+def skips_singular(problem: Problem, normal: Normal | None) -> bool:
+    """A `Normal` prior can fit a singular model, and does where the user asked for that one."""
+    return normal is None or (problem.kind == "all" and problem.space.n_columns < problem.dof)
+
+
+class LinearFitter:
+    """One prior on one data set. It keeps only the reduced rows."""
+
+    def __init__(self, problem: Problem, prior: Prior, plain: Projection | None = None) -> None:
+        self.prior = prior
+        self.plain = plain or regress_out_base(problem)
+        """The data without any prior's rows."""
+        extra = intercept_row(prior, problem)
+        self.base = regress_out_base(problem, extra) if len(extra) else self.plain
+        normal = prior if isinstance(prior, Normal) else None
+        self.covariance = working_covariance(normal, problem) if normal else None
+        self.skips_singular = skips_singular(problem, normal)
+        sigma = (normal.sigma or 0.0) / problem.reduction.scaling.y_scale if normal else 0.0
+        rounding = self.base.noise[-1] ** 2
+        total = max(float(np.sum(self.base.residual[:, -1] ** 2)), rounding)
+        self.floor = rounding / total
+        """Fits closer than this are all alike: perfect."""
+        dof = problem.n - problem.n_base + len(extra)
+        self.evidence = Evidence(
+            prior, problem.n, problem.n_base, problem.space.n_columns, dof, total, sigma**2
+        )
+        self.log_base = -self.base.log_determinant / 2 + (
+            math.log(extra[0, 0]) if len(extra) else 0.0
+        )
+        """The base model's log evidence, up to a constant among priors on one footing."""
+        self.log_base -= self.evidence.slope + dof * math.log(sigma or math.sqrt(total))
+
+    def fit(self, models: Models) -> LinearFits:
+        rows = len(self.base.residual) + self.base.residual.shape[1]
+        batches = models.by_size(max(1, (1 << 21) // rows))
+        return LinearFits(self, len(models), [self._fit_batch(*batch) for batch in batches])
+
+    def with_base(self, free: Estimate) -> Estimate:
+        """From the free coefficients to all of them."""
+        base, count = self.base, len(free.mean)
+        matrix = np.concatenate([-base.coefficients[:, :-1], np.eye(count)])
+        offset = np.append(base.coefficients[:, -1], np.zeros(count))
+        own = np.hstack([base.root.T, np.zeros((len(base.root), count))])
+        return free.transformed(matrix, offset, own * math.sqrt(free.noise_variance))
+
+    def _fit_batch(self, index: Ints, columns: Ints) -> _Batch:
+        count, size = columns.shape
+        with_response = np.column_stack([columns, np.full(count, -1)])
+        stacked = self.base.residual.T[with_response].transpose(0, 2, 1)
+        if self.covariance is not None:
+            penalty = precision_root(self.covariance, columns)
+            stacked = np.concatenate([stacked, np.pad(penalty, [(0, 0), (0, 0), (0, 1)])], axis=1)
+        upper = triangle(stacked)
+        roots = invert(upper[:, :size, :size])
+        singular = np.zeros(count, dtype=bool)
+        if self.skips_singular:
+            plain = roots if self.covariance is None else plain_roots(self.plain, columns)
+            singular = is_singular(plain, self.plain.noise[columns])
+            roots[singular] = np.eye(size)
+        unexplained = np.clip(upper[:, size, size] ** 2 / self.evidence.total, self.floor, 1.0)
+        unexplained[singular] = 1.0
+        scores = self.evidence.score(unexplained, size)
+        if self.covariance is not None:
+            ratios = np.einsum("mii,mii->mi", penalty, roots)
+            scores.log_bf[:] += np.log(np.abs(ratios)).sum(axis=1)
+        scores.log_bf[singular] = -np.inf
+        coefficients = (roots @ upper[:, :size, size:])[..., 0]
+        return _Batch(index, columns, coefficients, roots, unexplained, scores)
+
+
+def plain_roots(plain: Projection, columns: Ints) -> Floats:
+    """For each row of `columns`, the inverse of those columns' triangle."""
+    return invert(triangle(plain.residual.T[columns].transpose(0, 2, 1)))
+
+
+@dataclass(frozen=True)
+class _Batch:
+    index: Ints
+    columns: Ints
+    coefficients: Floats
+    """Before shrinkage by g."""
+    roots: Floats
+    unexplained: Floats
+    scores: Scores
+
+
+class LinearFits:
+    """The posteriors of some models."""
+
+    def __init__(self, fitter: LinearFitter, count: int, batches: list[_Batch]) -> None:
+        self._fitter, self._batches = fitter, batches
+        self.log_bf = np.empty(count)
+        """Minus infinity for a singular model."""
+        for batch in batches:
+            self.log_bf[batch.index] = batch.scores.log_bf
+
+    def mean(self, weights: Floats) -> Floats:
+        """The weighted sum of the models' coefficients, for weights of any sign and total."""
+        free, base = weights @ self._slopes(), self._fitter.base.coefficients
+        return np.append(weights.sum() * base[:, -1] - base[:, :-1] @ free, free)
+
+    def estimate(self, weights: Floats) -> Estimate:
+        """Of the mixture, for weights that sum to one."""
+        slopes = self._slopes()
+        mean, noise = weights @ slopes, np.empty(len(weights))
+
+        def roots() -> Iterator[Floats]:
+            yield np.sqrt(weights)[:, None] * (slopes - mean)
+            for batch in self._batches:
+                factors = self._factors(batch, batch.unexplained, *batch.scores[1:])
+                noise[batch.index] = factors[:, 3]
+                spread = np.sqrt(factors[:, 1:3] * weights[batch.index, None])
+                within = batch.roots.transpose(0, 2, 1) * spread[:, 1, None, None]
+                from_g = batch.coefficients * spread[:, :1]
+                local = np.concatenate([within, from_g[:, None]], axis=1)
+                wide = np.zeros((*local.shape[:2], len(mean)))
+                np.put_along_axis(wide, batch.columns[:, None], local, axis=2)
+                yield np.concatenate(wide)
+
+        root = compress(roots())
+        return self._fitter.with_base(Estimate(mean, root, float(weights @ noise)))
+
+    def components(self, weights: Floats) -> tuple[Projection, list[Components]]:
+        """The mixture, with each heavy model's posterior over g cut into strata."""
+        evidence, groups = self._fitter.evidence, []
+        for batch in self._batches:
+            size, weight = batch.columns.shape[1], weights[batch.index]
+            strata = np.column_stack([np.arange(len(weight)), weight, *batch.scores[1:]])
+            heavy = weight * _STRATA_PER_WEIGHT >= 2
+            if isinstance(evidence.prior, MixtureOfG) and size and heavy.any():
+                cut = [self._strata(batch, model, weight[model]) for model in np.flatnonzero(heavy)]
+                strata = np.concatenate([strata[~heavy], *cut])
+                strata = strata[np.argsort(strata[:, 0], kind="stable")]
+            model = strata[:, 0].astype(int)
+            factors = self._factors(batch, batch.unexplained[model], strata[:, 2], strata[:, 3])
+            dof = float(evidence.t_dof(np.array(size)))
+            factors[:, 1:] *= 1.0 if evidence.classical else 1 - 2 / dof  # variance to t scale
+            fit = (batch.columns, batch.coefficients, batch.roots)
+            groups.append(Components(*fit, model, strata[:, 1], factors, dof))
+        return self._fitter.base, groups
+
+    def _slopes(self) -> Floats:
+        slopes = np.zeros((len(self.log_bf), self._fitter.evidence.n_free))
+        for batch in self._batches:
+            shrunk = batch.coefficients * (1 - batch.scores.loss[:, None])
+            slopes[batch.index[:, None], batch.columns] = shrunk
+        return slopes
+
+    def _factors(self, batch: _Batch, unexplained: Floats, loss: Floats, square: Floats) -> Floats:
+        """E[s], Var[s], the multiplier of (X'X)^-1 in the covariance, and E[sigma^2]."""
+        evidence = self._fitter.evidence
+        factor = evidence.noise_factor(np.array(batch.columns.shape[1]))
+        spread, noise = within_model.py_func(unexplained, loss, square)  # type: ignore[attr-defined]
+        known = evidence.known_variance
+        variances = np.column_stack(
+            [square - loss**2, factor * spread + known, factor * noise + known]
+        )
+        return np.column_stack([1 - loss, np.maximum(variances, 0)])
+
+    def _strata(self, batch: _Batch, model: int, weight: float) -> Floats:
+        """Rows of model, weight and the loss's two moments, for equally likely ranges of g."""
+        size = batch.columns.shape[1]
+        loss, chance = self._fitter.evidence.posterior_of_loss(batch.unexplained[model], size)
+        count = min(int(weight * _STRATA_PER_WEIGHT), _MOST_STRATA)
+        stratum = ((chance.cumsum() - chance / 2) * count).astype(int)
+        mass, first, second = (np.bincount(stratum, chance * loss**power) for power in range(3))
+        mass, first, second = np.array([mass, first, second])[:, mass > 1e-14]
+        return np.column_stack(
+            [np.full(len(mass), model), weight * mass, first / mass, second / mass]
+        )

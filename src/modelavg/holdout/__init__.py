@@ -1,0 +1,1 @@
+"""Predictions for rows that a fit has not seen."""

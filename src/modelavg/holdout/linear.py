@@ -1,0 +1,242 @@
+"""Held-out predictions of linear models, in closed form."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from modelavg._errors import InputError
+from modelavg._types import Bools, Floats, Ints
+from modelavg.design.problem import Problem
+from modelavg.design.rank import is_singular
+from modelavg.design.space import Models
+from modelavg.families.evidence_kernel import local_evidence
+from modelavg.families.linear import plain_roots, regress_out_base, skips_singular
+from modelavg.holdout.density_kernel import normal_log_density, student_log_density
+from modelavg.holdout.folds import Fold, FoldMaker
+from modelavg.holdout.scores import Candidates
+from modelavg.holdout.spectrum import Path, Spectrum
+from modelavg.holdout.splits import Splits
+from modelavg.priors.coefficients import (
+    FixedG,
+    Flat,
+    LocalEmpiricalBayes,
+    MixtureOfG,
+    Normal,
+    Prior,
+)
+from modelavg.priors.covariance import intercept_row, working_covariance
+from modelavg.priors.quadrature import g_nodes
+
+_BATCH = 1 << 19  # numbers in the largest array of one batch
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Priors that differ only in strength, and so share their decompositions."""
+
+    members: list[int]
+    normal: Normal | None
+    """At scale 1; `None` for the g-priors and least squares."""
+    folds: list[Fold]
+
+
+class LinearHeldOut:
+    def __init__(
+        self, problem: Problem, priors: Sequence[Prior], splits: Splits | None, loss: str
+    ) -> None:
+        self.problem, self.priors, self.loss, self.n_priors = problem, priors, loss, len(priors)
+        self.plain = regress_out_base(problem)
+        self.least_rss = float(self.plain.noise[-1] ** 2)
+        self.shapes, self.unscored = self._shapes(FoldMaker(problem, splits))
+        folds = self.shapes[0].folds
+        if not folds:
+            raise InputError(
+                "No held-out row can be predicted: each split has too few training rows."
+            )
+        self.rows = np.concatenate([fold.rows for fold in folds])
+        self.counts = np.concatenate([fold.counts for fold in folds])
+        self.root_weight = np.sqrt(np.concatenate([fold.weight for fold in folds]))
+        scaling, sample = problem.reduction.scaling, problem.design.sample
+        net = sample.y if sample.offset is None else sample.y - sample.offset
+        self.response = net[self.rows] / scaling.y_scale * self.root_weight
+        self.noise_variance = self._mallows_variance() if loss == "mallows" else 0.0
+        self.cost = len(self.rows) * (len(priors) + problem.space.n_columns)
+
+    def evaluate(self, models: Models) -> Candidates:
+        values = np.empty((self.n_priors, len(models), len(self.rows)))
+        penalty, valid = np.zeros(values.shape[:2]), np.ones(values.shape[:2], dtype=bool)
+        unseen = np.zeros(len(self.rows), dtype=bool)
+        for shape in self.shapes:
+            adaptive = any(isinstance(self.priors[at], MixtureOfG) for at in shape.members)
+            longest = max(len(fold.rows) + len(fold.train) for fold in shape.folds)
+            most = _BATCH // (longest * (16 if adaptive else 1 + len(shape.members) // 8))
+            for index, columns in models.by_size(most):
+                cells, roots = np.ix_(shape.members, index), None
+                if skips_singular(self.problem, shape.normal):
+                    roots = plain_roots(self.plain, columns)
+                    singular = is_singular(roots, self.plain.noise[columns])
+                    valid[cells], roots[singular] = ~singular, 0.0
+                start = 0
+                for fold in shape.folds:
+                    span, start = slice(start, start + len(fold.rows)), start + len(fold.rows)
+                    found, size, blind = self._fold_values(shape, fold, columns, roots)
+                    values[(*cells, span)], penalty[cells] = found, 2 * self.noise_variance * size
+                    unseen[span] |= blind[valid[shape.members[0], index]].any(axis=0)
+        if self.loss != "log":
+            values *= self.root_weight
+        return Candidates.crossed(models, values, penalty, valid, unseen)
+
+    def strength(self, prior: Prior, fold: Fold) -> float:
+        """Of a prior that is set before y is seen."""
+        if isinstance(prior, FixedG):
+            return 1 / prior.value(self._prior_rows(fold), self.problem.space.n_columns)
+        return (prior.scale or 1.0) ** -2 if isinstance(prior, Normal) else 0.0
+
+    def known_variance(self, prior: Prior) -> float:
+        return (
+            (getattr(prior, "sigma", None) or 0.0) / self.problem.reduction.scaling.y_scale
+        ) ** 2
+
+    def base_values(self, prior: Prior, fold: Fold) -> Floats:
+        """The base model's error or log density, which stands in where a model has none."""
+        empty = Spectrum(fold, np.zeros((1, 0), dtype=int), np.zeros((1, 0, 0)), True, True)
+        path = empty.path(np.zeros((1, 1, 1)))
+        return self._scored([prior], fold, path, empty.rank)[0][0, :, 0]
+
+    def _shapes(self, maker: FoldMaker) -> tuple[list[Shape], Ints]:
+        groups: dict[object, list[int]] = {}
+        for at, prior in enumerate(self.priors):
+            key: object = None
+            if isinstance(prior, Normal):
+                key = (
+                    prior.standardize,
+                    prior.intercept_scale,
+                    at if prior.scale is None else None,
+                )
+            groups.setdefault(key, []).append(at)
+        shapes, made = [], {}
+        for members in groups.values():
+            first = self.priors[members[0]]
+            normal = (
+                replace(first, scale=first.scale and 1.0) if isinstance(first, Normal) else None
+            )
+            intercept_scale = normal.intercept_scale if normal else None
+            if intercept_scale not in made:
+                made[intercept_scale] = maker.folds(intercept_row(normal, self.problem))
+            shapes.append(Shape(members, normal, made[intercept_scale]))
+        spread = self.loss == "log" and not all(map(self.known_variance, self.priors))
+        by_fold = zip(*made.values(), strict=True)
+        kept = [np.all([fold.scorable(spread) for fold in alike], axis=0) for alike in by_fold]
+        unscored = np.concatenate([f.rows[~k] for f, k in zip(shapes[0].folds, kept, strict=True)])
+        for folds in made.values():
+            folds[:] = [fold.keeping(k) for fold, k in zip(folds, kept, strict=True) if k.any()]
+        return shapes, np.unique(unscored)
+
+    def _fold_values(
+        self, shape: Shape, fold: Fold, columns: Ints, roots: Floats | None
+    ) -> tuple[Floats, Floats, Bools]:
+        """By prior and model: the rows' values, and the effective size; then the unseen rows."""
+        priors = [self.priors[at] for at in shape.members]
+        adaptive = [isinstance(prior, MixtureOfG | LocalEmpiricalBayes) for prior in priors]
+        if shape.normal is not None:
+            covariance = working_covariance(shape.normal, self.problem, fold.sd)
+            if covariance.ndim == 1 and columns.size:
+                roots = np.sqrt(covariance[columns])
+            else:
+                covariance = np.diag(covariance[:0]) if covariance.ndim == 1 else covariance
+                roots = np.linalg.cholesky(covariance[columns[:, :, None], columns[:, None]])
+        assert roots is not None
+        in_detail = self.loss != "squared" or any(adaptive)
+        spectrum = Spectrum(fold, columns, roots, shape.normal is None, in_detail)
+        path = spectrum.path(np.array([[[self.strength(prior, fold) for prior in priors]]]))
+        values, unseen = self._scored(priors, fold, path, spectrum.rank)
+        for at in np.flatnonzero(adaptive):
+            values[..., at], unseen[..., at] = self._adapted(
+                priors[at], fold, spectrum, columns.shape[1]
+            )
+        for at in np.flatnonzero(unseen.any(axis=(0, 1))) if unseen.any() else ():
+            np.copyto(values[..., at], self.base_values(priors[at], fold), where=unseen[..., at])
+        size = fold.weight @ path.leverage if self.loss == "mallows" else np.zeros(1)
+        return values.transpose(2, 0, 1), size.T, unseen.any(axis=2)
+
+    def _scored(
+        self, priors: Sequence[Prior], fold: Fold, path: Path, rank: Ints
+    ) -> tuple[Floats, Bools]:
+        """The last axis follows `priors`, or holds the nodes of the only one."""
+        if self.loss != "log":
+            return path.error, path.unseen | np.zeros(path.error.shape, dtype=bool)
+        flat = np.array([isinstance(prior, Flat) for prior in priors])
+        dof = (fold.dof - fold.counts * fold.deletes)[:, None] - rank[:, None, None] * flat
+        width = 1 / fold.precision[:, None] + path.leverage
+        spread = np.maximum(path.rss, self.least_rss) * width
+        density = student_log_density.py_func(path.error, spread, dof, student_constant(dof))  # type: ignore[attr-defined]
+        known = np.array([self.known_variance(prior) for prior in priors])
+        if known.any():
+            normal = normal_log_density.py_func(path.error, np.where(known, known, 1) * width)  # type: ignore[attr-defined]
+            density = np.where(known, normal, density)
+        return density, path.unseen | ((dof <= 0) & (known == 0)) | np.zeros(
+            density.shape, dtype=bool
+        )
+
+    def _adapted(
+        self, prior: Prior, fold: Fold, spectrum: Spectrum, size: int
+    ) -> tuple[Floats, Bools]:
+        """Under a prior that learns g, which it does afresh without each held-out row."""
+        dof = (fold.dof - fold.counts * fold.deletes)[:, None]
+        if isinstance(prior, LocalEmpiricalBayes):
+            rss = np.maximum(spectrum.path(np.array([[[0.0, 1e15]]])).rss, self.least_rss)
+            power = (dof if fold.deletes else fold.dof) / 2
+            unexplained = np.minimum(rss[..., :1] / rss[..., 1:], 1)
+            loss = local_evidence.py_func(unexplained, spectrum.rank[:, None, None], power)[1]  # type: ignore[attr-defined]
+            path = spectrum.path(loss / np.maximum(1 - loss, 1e-15))
+            values, unseen = self._scored([prior], fold, path, spectrum.rank)
+            return values[..., 0], unseen[..., 0]
+        # Leaving out an outlier can move the peak far up, so the nodes reach well past it.
+        octaves = 16 + 4 * math.ceil(
+            math.log2(1 + fold.n / max(spectrum.least_unexplained, 1e-22)) / 4
+        )
+        g, log_weight = g_nodes(prior, self._prior_rows(fold), size, self.problem.n_base, octaves)
+        path = spectrum.path(1 / g[None, None])
+        values, unseen = self._scored([prior], fold, path, spectrum.rank)
+        log_rss = np.log(np.maximum(path.rss, self.least_rss))
+        log_weight = log_weight - (path.log_determinant + dof * log_rss) / 2
+        log_weight -= log_weight.max(axis=2, keepdims=True)
+        weight = np.exp(log_weight)
+        if self.loss != "log":
+            return np.einsum("mig,mig->mi", weight, values) / weight.sum(axis=2), unseen[..., 0]
+        peak = (values := values + log_weight).max(axis=2)
+        mixed = np.exp(values - peak[..., None]).sum(axis=2) / weight.sum(axis=2)
+        return peak + np.log(mixed), unseen[..., 0]
+
+    def _prior_rows(self, fold: Fold) -> float:
+        return self.problem.n if fold.sd is None else fold.n
+
+    def _mallows_variance(self) -> float:
+        """RSS / (n - k) of the largest model, by least squares (Hansen 2007)."""
+        listed, n_columns = self.problem.space.listed, self.problem.space.n_columns
+        masks = np.ones((1, n_columns), dtype=bool) if listed is None else listed.columns
+        variances = []
+        for mask in masks[masks.sum(axis=1) == masks.sum(axis=1).max()]:
+            columns = self.plain.residual[:, :-1][:, mask]
+            unit, response = columns / np.linalg.norm(columns, axis=0), self.plain.residual[:, -1]
+            coefficients, _, rank, _ = np.linalg.lstsq(unit, response, rcond=1e-11)
+            if rank < self.problem.dof:
+                rss = np.sum((response - unit @ coefficients) ** 2)
+                variances.append(rss / (self.problem.n - self.problem.n_base - rank))
+        if not variances:
+            raise InputError(
+                "loss='mallows' takes the noise variance from the largest model, which leaves no "
+                "residual degrees of freedom here. Use loss='squared'."
+            )
+        return float(min(variances))
+
+
+def student_constant(dof: Floats) -> Floats:
+    """The part of the t log density that depends on `dof` alone; arbitrary where that is not positive."""
+    distinct, where = np.unique(np.maximum(dof, 1e-9), return_inverse=True)
+    constants = [math.lgamma((d + 1) / 2) - math.lgamma(d / 2) for d in distinct]
+    return np.array(constants)[where] - math.log(math.pi) / 2

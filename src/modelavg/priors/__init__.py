@@ -1,0 +1,1 @@
+"""Priors on the coefficients and on the models."""

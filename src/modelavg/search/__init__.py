@@ -1,0 +1,1 @@
+"""Which models to visit, and the sums over them."""

@@ -1,0 +1,64 @@
+"""BMA by fitting every model in turn: for lists, small spaces, and priors that have no tree."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+
+from modelavg._parallel import Workers
+from modelavg._types import Floats
+from modelavg.design.space import Models
+from modelavg.families.linear import LinearFitter
+from modelavg.search.model_mass import ModelMass
+from modelavg.search.posterior import Posterior, Ranking, join, normalise
+
+Result = TypeVar("Result")
+
+
+def posterior_of(models: Models, fitter: LinearFitter, mass: ModelMass) -> Posterior | None:
+    fits = fitter.fit(models)
+    score = fits.log_bf + mass.log_prior(models)
+    if not (scored := int((score > -np.inf).sum())):
+        return None
+    weights, log_mass = normalise(score)
+    joint = (models.terms.T * weights) @ models.terms
+    by_count = np.bincount(models.terms.sum(axis=1), weights, len(joint) + 1).astype(float)
+    top = Ranking.of(models, score)
+    return Posterior(log_mass, scored, fits.estimate(weights), joint, by_count, top)
+
+
+class ListedSearch:
+    def __init__(self, fitter: LinearFitter, mass: ModelMass) -> None:
+        self._fitter, self._mass = fitter, mass
+
+    def run(self, workers: Workers) -> Posterior | None:
+        total = None
+        for part in self._map(lambda m: posterior_of(m, self._fitter, self._mass), workers):
+            total = join([total, part])
+        return total
+
+    def sample(
+        self, log_total: float, quantum: float, rng: np.random.Generator, workers: Workers
+    ) -> list[tuple[Models, Floats]]:
+        """Models with their weights: all that weigh `quantum`, and a systematic sample of the rest."""
+
+        def weigh(models: Models) -> tuple[Models, Floats]:
+            score = self._fitter.fit(models).log_bf + self._mass.log_prior(models)
+            return models, np.exp(score - log_total)
+
+        carry, drawn = rng.random(), []
+        for models, weights in self._map(weigh, workers):
+            heavy = weights >= quantum
+            running = np.cumsum(np.append(carry, np.where(heavy, 0, weights / quantum)))
+            chosen = heavy | (np.diff(np.floor(running)) > 0)
+            carry = running[-1] % 1
+            drawn.append((models[chosen], weights[chosen]))
+        return drawn
+
+    def _map(self, function: Callable[[Models], Result], workers: Workers) -> Iterator[Result]:
+        space = self._mass.space
+        size = int(np.clip((1 << 22) // (space.n_columns + 1) ** 2, 64, 4096))
+        return workers.map(function, space.chunks(size), "Models", math.ceil(space.size / size))

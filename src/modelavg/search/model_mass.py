@@ -1,0 +1,38 @@
+"""A model prior's weight on given models."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from modelavg._types import Floats, Ints
+from modelavg.design.rank import Projection, triangle
+from modelavg.design.space import Models, Space
+from modelavg.priors.models import ModelOdds
+
+
+@dataclass(frozen=True)
+class ModelMass:
+    odds: ModelOdds
+    space: Space
+    plain: Projection
+    """The free columns, with the base regressed out."""
+
+    @cached_property
+    def by_term(self) -> Floats:
+        """With the part of log|R| that turns each term's cross-products into an identity."""
+        if not self.odds.dilution:
+            return self.odds.by_term
+        own = [self._log_determinants(np.array([columns]))[0] for columns in self.space.columns]
+        return self.odds.by_term - self.odds.dilution * np.array(own)
+
+    def log_prior(self, models: Models) -> Floats:
+        counted = self.odds.by_count[models.terms.sum(axis=1)] + models.terms @ self.by_term
+        if self.odds.dilution:
+            for index, columns in models.by_size((1 << 21) // len(self.plain.residual)):
+                counted[index] += self.odds.dilution * self._log_determinants(columns)
+        return counted + np.log(models.share)
+
+    def _log_determinants(self, columns: Ints) -> Floats:
+        upper = triangle(self.plain.residual.T[columns].transpose(0, 2, 1))
+        return 2 * np.log(np.maximum(np.abs(np.einsum("mii->mi", upper)), 1e-150)).sum(axis=1)
