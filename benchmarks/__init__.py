@@ -1,0 +1,1 @@
+"""modelavg beside its peers, for time and for answers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,1 @@
+"""One adapter for each peer. They are run as installed, and skipped if absent."""
