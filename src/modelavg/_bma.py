@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from modelavg._common import RandomState, note_perfect_fit, note_singular, resolve_seed, within_rows
+from modelavg._common import (
+    RandomState,
+    explaining_singular,
+    note_perfect_fit,
+    note_singular,
+    resolve_seed,
+    within_rows,
+)
 from modelavg._errors import check_choice
 from modelavg._parallel import Workers, serial_blas
 from modelavg._support import Request, check_size, check_supported
@@ -118,7 +125,8 @@ def bma(
         if seconds <= _MOST_SECONDS["exact"]:
             way_out += ", or pass search='exact' to run it anyway"
         check_size(space.size, seconds, _MOST_SECONDS[search], way_out + ".")
-        averaging = Averaging(fitters, mass, workers, seed)
+        with explaining_singular(problem):
+            averaging = Averaging(fitters, mass, workers, seed)
         problem = note_singular(problem, averaging.posterior.n_models // len(priors))
         problem = note_perfect_fit(problem, averaging.posterior.top.models[:1])
     outcome = posterior_outcome("bma", averaging, {"Model prior": model_prior.label})

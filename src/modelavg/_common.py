@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from numbers import Integral
 
 import numpy as np
 
-from modelavg._errors import InputError, listing, warn
+from modelavg._errors import AllSingularError, InputError, listing, warn
 from modelavg.design.problem import Problem
 from modelavg.design.space import Models
 from modelavg.priors.coefficients import Normal, Prior
@@ -62,10 +64,27 @@ def note_perfect_fit(problem: Problem, best: Models) -> Problem:
     return problem.noted(note)
 
 
+@contextmanager
+def explaining_singular(problem: Problem) -> Iterator[None]:
+    try:
+        yield
+    except AllSingularError:
+        raise InputError(
+            f"Every model is singular{_dependence(problem)}. Leave a dependent column out, or use "
+            "models='all' or a prior such as Normal(1)."
+        ) from None
+
+
 def note_singular(problem: Problem, n_fitted: int) -> Problem:
     """In a list of the user's own, a model that gets no weight for being singular is a surprise."""
-    if problem.kind != "written" or n_fitted >= problem.space.size:
+    lost = int(problem.space.size) - n_fitted
+    if problem.kind != "written" or lost <= 0:
         return problem
-    note = f"{int(problem.space.size) - n_fitted} of the listed models are singular, and get no weight."
+    note = f"{lost} of the listed models are singular and get no weight{_dependence(problem)}."
     warn(note)
     return problem.noted(note)
+
+
+def _dependence(problem: Problem) -> str:
+    names = problem.dependent_columns
+    return f": {listing(names, 20)} are linearly dependent" if names else ""

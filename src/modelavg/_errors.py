@@ -10,6 +10,10 @@ class InputError(ValueError):
     """The data or the arguments cannot be used. The message names the cause and the way out."""
 
 
+class AllSingularError(Exception):
+    """A search found no model to fit. The entry points, which know the names, explain why."""
+
+
 class ConvergenceError(RuntimeError):
     """A solver stopped short of its optimum, so there is no answer to give."""
 

@@ -9,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from modelavg._common import RandomState, note_perfect_fit, note_singular, resolve_seed, within_rows
+from modelavg._common import (
+    RandomState,
+    explaining_singular,
+    note_perfect_fit,
+    note_singular,
+    resolve_seed,
+    within_rows,
+)
 from modelavg._errors import InputError, check_choice
 from modelavg._parallel import Workers, serial_blas
 from modelavg._support import SIGNED, Request, check_size, check_supported
@@ -26,6 +33,8 @@ from modelavg.holdout.splits import resolve_splits
 from modelavg.priors.coefficients import Flat, PriorArgument, resolve_priors
 from modelavg.result.average import Average
 from modelavg.result.records import Outcome
+from modelavg.search import stacking
+from modelavg.search.default_list import against_overfitting
 from modelavg.search.posterior import SHORTLIST, Ranking
 from modelavg.search.pricing import TreePricer, has_price_tree
 from modelavg.search.stacking import (
@@ -40,7 +49,6 @@ from modelavg.weights.squares import CONSTRAINTS
 
 LOSSES = ("squared", "log", "mallows")
 
-_LOG_MODELS_PER_ROW = 0.25
 _MOST_SECONDS = 7200.0
 _MOST_CELLS = 1 << 28
 
@@ -117,17 +125,17 @@ def stack(
         missing=missing,
     )
     with serial_blas():
-        problem = prepare(design, models, always, max_terms)
+        problem = within_rows(prepare(design, models, always, max_terms), priors, least_dof=2)
         extra = problem.space.model([])[:0]
         if prior is None and max_terms is None and problem.kind == "all":
-            problem, extra = _against_overfitting(problem)
-        problem = within_rows(problem, priors, least_dof=2)
+            problem, extra = against_overfitting(problem)
         splits = None if loss == "mallows" else resolve_splits(cv, problem, rng)
         held_out = LinearHeldOut(problem, priors, splits, loss)
         leaves_one_out = splits is not None and splits.folds is None
         if constraint in SIGNED:
             _refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
-        stacked = _search(problem, held_out, extra, constraint, workers)
+        with explaining_singular(problem):
+            stacked = _search(problem, held_out, extra, constraint, workers)
         mean = _combined_mean(problem, held_out, stacked)
         if constraint in SIGNED and leaves_one_out:
             _refuse_leaky_weights(problem, stacked, mean, constraint)
@@ -139,29 +147,6 @@ def stack(
         problem = note_singular(problem, len(np.unique(stacked.pool.model)))
         problem = note_perfect_fit(_note_rows(problem, held_out, stacked.pool), outcome.best.models)
     return Average(problem.without_rows(), encoder, priors, outcome)
-
-
-def _against_overfitting(problem: Problem) -> tuple[Problem, Models]:
-    """A stack overfits in step with log(candidates) / rows, so the default keeps that small.
-
-    The full model stays on the list, where rows allow, for truths with more terms than the cap.
-    """
-    space = problem.space
-    most, allowed = space.max_terms, math.exp(min(_LOG_MODELS_PER_ROW * (problem.dof + 1), 400))
-    if space.size <= allowed:
-        return problem, space.model([])[:0]
-    most = 1
-    while replace(space, max_terms=most + 1).size <= allowed:
-        most += 1
-    if most >= len(space.names):
-        return problem, space.model([])[:0]
-    full = space.model(range(len(space.names)))[: int(space.n_columns <= problem.dof - 2)]
-    note = (
-        f"Subsets are capped at max_terms={most + len(problem.always)}"
-        f"{', and the full model added' if len(full) else ''}: with so few rows, more candidates "
-        "would overfit the stack. Set max_terms or prior to choose for yourself."
-    )
-    return replace(problem, space=replace(space, max_terms=most)).noted(note), full
 
 
 def _search(
@@ -176,7 +161,9 @@ def _search(
             f"{int(space.size) * held_out.n_priors:,} listed candidates on {n_rows:,} rows need "
             f"{cells * 8 / 1e9:.0f} GB. Give fewer models or priors."
         )
-    few = space.size <= 64 if with_tree else cells <= 1 << 24
+    few = space.size <= stacking.FEW_MODELS * (
+        1 if with_tree else max(1, (1 << 18) // (n_rows * held_out.n_priors))
+    )
     if space.listed is not None or few or constraint in SIGNED:
         parts = list(evaluate_all(held_out, space, workers))
         parts += [held_out.evaluate(extra)] if len(extra) else []
@@ -211,9 +198,9 @@ def _refuse_leaky_list(
 def _refuse_leaky_weights(
     problem: Problem, stacked: Stacked, mean: Floats, constraint: str
 ) -> None:
-    """An honest leave-one-out error is above the training error, so one far below it has leaked."""
+    """An honest leave-one-out error is above the training error, so one well below it has leaked."""
     training = np.sum((problem.reduction.factor @ np.append(mean, -1)) ** 2)
-    if stacked.solution.objective < 0.5 * training - problem.reduction.noise[-1] ** 2:
+    if stacked.solution.objective < 0.85 * training - problem.reduction.noise[-1] ** 2:
         raise InputError(
             f"constraint={constraint!r} leaks here: negative weights combine these candidates' "
             "leave-one-out predictions into the held-out response itself. "

@@ -32,6 +32,7 @@ class Problem:
     """"all", "nested", "full", "single", or "written" for a list of the user's own."""
     dropped_rows: int
     dropped_columns: tuple[str, ...]
+    dependent_columns: tuple[str, ...]
     notes: tuple[str, ...]
 
     @property
@@ -155,5 +156,6 @@ def prepare(
         always=tuple(design.terms[term].name for term in selection.always),
         kind="written" if selection.written is not None else models,
         dropped_columns=(*(design.columns[column] for column in selection.dropped), *empty),
+        dependent_columns=tuple(selection.related),
         notes=(*design.notes, *selection.notes),
     )

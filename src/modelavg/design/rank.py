@@ -8,6 +8,9 @@ import numpy as np
 
 from modelavg._types import Bools, Floats, Ints
 
+SINGULAR = 1e-11
+"""The least pivot of cross-products, for columns of unit length, that is more than rounding."""
+
 
 def triangle(matrix: Floats) -> Floats:
     """The square R of a QR factorisation, of one matrix or of a stack."""

@@ -41,7 +41,7 @@ class Scaling:
 
     def augmented(self, sample: Sample) -> Floats:
         """The sample's working rows, with the working response as a last column."""
-        response = (_net_response(sample) - self.y_centre) / self.y_scale
+        response = (net_response(sample) - self.y_centre) / self.y_scale
         return np.column_stack([self.rows(sample.x[:, self.columns]), response])
 
     @property
@@ -78,7 +78,7 @@ def row_weights(sample: Sample) -> Floats | None:
 
 def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
     """Scale each column by its sd, counting repeated rows but not precision."""
-    x, y, weights = sample.x, _net_response(sample), row_weights(sample)
+    x, y, weights = sample.x, net_response(sample), row_weights(sample)
     share = np.ones(len(y)) if weights is None else weights
     mass = share.sum()
     mean = np.append(share @ x, share @ y) / mass
@@ -98,7 +98,7 @@ def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
     return Reduction(scaling, factor, noise)
 
 
-def _net_response(sample: Sample) -> Floats:
+def net_response(sample: Sample) -> Floats:
     return sample.y if sample.offset is None else sample.y - sample.offset
 
 

@@ -32,6 +32,7 @@ class Selection:
     written: list[WrittenModel] | None
     twins: dict[int, int]
     dropped: list[int] = field(default_factory=list)
+    related: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -170,8 +171,9 @@ def _explain(selection: Selection, design: Design, aliasing: Aliasing) -> None:
         for copy, original in selection.twins.items()
     ]
     distinct = [c for t, held in selection.free.items() if t not in selection.twins for c in held]
-    # Two codings of one factor in a list of formulas are dependent without being a fault.
-    related = aliasing.dependent(distinct) if design.written is None else []
+    selection.related = [
+        design.columns[column] for column in aliasing.dependent(list(dict.fromkeys(distinct)))
+    ]
     notes = selection.notes
     if constant:
         notes.append(f"Dropped as constant: {listing(constant)}.")
@@ -182,9 +184,11 @@ def _explain(selection: Selection, design: Design, aliasing: Aliasing) -> None:
     if pairs:
         more = f" and {len(pairs) - 8} more" if len(pairs) > 8 else ""
         notes.append(f"Merged: {'; '.join(pairs[:8])}{more}.")
-    if related:
-        names = listing((design.columns[column] for column in related), 20)
-        notes.append(f"Linearly dependent: {names}. Singular models get no weight.")
+    # Two codings of one factor in a list of formulas are dependent without being a fault.
+    if selection.related and design.written is None:
+        notes.append(
+            f"Linearly dependent: {listing(selection.related, 20)}. Singular models get no weight."
+        )
 
 
 def _room_for_terms(max_terms: Any, n_always: int, n_free: int) -> int:

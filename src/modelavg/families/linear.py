@@ -19,7 +19,7 @@ from modelavg.families.mixture import Components
 from modelavg.priors.coefficients import MixtureOfG, Normal, Prior
 from modelavg.priors.covariance import intercept_row, precision_root, working_covariance
 
-_STRATA_PER_WEIGHT, _MOST_STRATA = 2000, 200
+_MOST_STRATA = 100
 
 
 def regress_out_base(problem: Problem, more_rows: Floats | None = None) -> Projection:
@@ -154,12 +154,14 @@ class LinearFits:
     def components(self, weights: Floats) -> tuple[Projection, list[Components]]:
         """The mixture, with each heavy model's posterior over g cut into strata."""
         evidence, groups = self._fitter.evidence, []
+        budget = 10_000 if len(weights) <= 1024 else 2_000
         for batch in self._batches:
             size, weight = batch.columns.shape[1], weights[batch.index]
             strata = np.column_stack([np.arange(len(weight)), weight, *batch.scores[1:]])
-            heavy = weight * _STRATA_PER_WEIGHT >= 2
+            counts = np.minimum(weight * budget, _MOST_STRATA).astype(int)
+            heavy = counts > 1
             if isinstance(evidence.prior, MixtureOfG) and size and heavy.any():
-                cut = [self._strata(batch, model, weight[model]) for model in np.flatnonzero(heavy)]
+                cut = [self._strata(batch, m, weight[m], counts[m]) for m in np.flatnonzero(heavy)]
                 strata = np.concatenate([strata[~heavy], *cut])
                 strata = strata[np.argsort(strata[:, 0], kind="stable")]
             model = strata[:, 0].astype(int)
@@ -188,11 +190,10 @@ class LinearFits:
         )
         return np.column_stack([1 - loss, np.maximum(variances, 0)])
 
-    def _strata(self, batch: _Batch, model: int, weight: float) -> Floats:
+    def _strata(self, batch: _Batch, model: int, weight: float, count: int) -> Floats:
         """Rows of model, weight and the loss's two moments, for equally likely ranges of g."""
         size = batch.columns.shape[1]
         loss, chance = self._fitter.evidence.posterior_of_loss(batch.unexplained[model], size)
-        count = min(int(weight * _STRATA_PER_WEIGHT), _MOST_STRATA)
         stratum = ((chance.cumsum() - chance / 2) * count).astype(int)
         mass, first, second = (np.bincount(stratum, chance * loss**power) for power in range(3))
         mass, first, second = np.array([mass, first, second])[:, mass > 1e-14]

@@ -12,6 +12,7 @@ from modelavg._errors import InputError
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.problem import Problem
 from modelavg.design.rank import is_singular
+from modelavg.design.scaling import net_response
 from modelavg.design.space import Models
 from modelavg.families.evidence_kernel import local_evidence
 from modelavg.families.linear import plain_roots, regress_out_base, skips_singular
@@ -60,9 +61,8 @@ class LinearHeldOut:
         self.rows = np.concatenate([fold.rows for fold in folds])
         self.counts = np.concatenate([fold.counts for fold in folds])
         self.root_weight = np.sqrt(np.concatenate([fold.weight for fold in folds]))
-        scaling, sample = problem.reduction.scaling, problem.design.sample
-        net = sample.y if sample.offset is None else sample.y - sample.offset
-        self.response = net[self.rows] / scaling.y_scale * self.root_weight
+        net = net_response(problem.design.sample)[self.rows]
+        self.response = net / problem.reduction.scaling.y_scale * self.root_weight
         self.noise_variance = self._mallows_variance() if loss == "mallows" else 0.0
         self.cost = len(self.rows) * (len(priors) + problem.space.n_columns)
 

@@ -14,7 +14,7 @@ import numpy as np
 from modelavg._types import Bools, Floats, Ints
 from modelavg.holdout.density_kernel import LEAST_KEPT
 from modelavg.holdout.folds import Fold
-from modelavg.search.tree_kernel import SINGULAR
+from modelavg.design.rank import SINGULAR
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from modelavg._errors import InputError
 from modelavg._types import Ints
 from modelavg.design.problem import Problem
 from modelavg.design.records import Design
+from modelavg.design.scaling import net_response
 
 
 class Split(NamedTuple):
@@ -92,13 +93,18 @@ def _assign_folds(count: int, problem: Problem, rng: np.random.Generator) -> Int
 
 def _canonical_order(problem: Problem) -> Ints:
     """An order of the rows that depends on their values, and not on their places, units or coding."""
-    sample, factor = problem.design.sample, problem.reduction.factor
-    order = np.argsort(sample.y, kind="stable")
-    if (np.diff(sample.y[order]) > 0).all():
+    sample, factor, scaling = (
+        problem.design.sample,
+        problem.reduction.factor,
+        problem.reduction.scaling,
+    )
+    response = ((net_response(sample) - scaling.y_centre) / scaling.y_scale).round(9)
+    order = np.argsort(response, kind="stable")
+    if (np.diff(response[order]) > 0).all():
         return order
-    rows = problem.reduction.scaling.augmented(sample)[:, :-1]
+    rows = scaling.augmented(sample)[:, :-1]
     fitted = rows @ np.linalg.lstsq(factor[:, :-1], factor[:, -1], rcond=1e-10)[0]
-    return np.lexsort(((rows**2).sum(axis=1).round(6), fitted.round(6), sample.y))
+    return np.lexsort(((rows**2).sum(axis=1).round(6), fitted.round(6), response))
 
 
 def _given_splits(cv: Any, design: Design) -> Iterable[Split]:

@@ -219,6 +219,9 @@ class Normal(Prior):
             if getattr(self, name) is not None:
                 check_above(f"Normal's {name}", getattr(self, name))
 
+    def __repr__(self) -> str:
+        return self.label
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Normal) and self._key == other._key
 

@@ -108,7 +108,8 @@ class Dilution(ModelPrior):
     """Prior weight |R|^power times that of `base`, where R is the model's correlation matrix.
 
     Models that hold near-copies of one term are played down (George 2010). R is taken after the
-    always-included terms are regressed out, and a factor's own columns count as uncorrelated.
+    always-included terms are regressed out. A term is not charged for correlation among its own
+    columns or with its margins, since that depends on the coding.
 
     >>> Dilution().label
     'dilution(0.5, uniform)'

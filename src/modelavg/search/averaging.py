@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from modelavg._errors import InputError
+from modelavg._errors import AllSingularError
 from modelavg._parallel import Workers, serial_blas
 from modelavg._types import Floats
 from modelavg.design.space import Models
@@ -21,7 +21,7 @@ from modelavg.search.model_mass import ModelMass
 from modelavg.search.posterior import Posterior, Ranking, join
 from modelavg.search.tree import MOST_COLUMNS
 
-_FEW_MODELS = 256
+FEW_MODELS = 256
 _KEEP_ALL = 4096
 _QUANTUM = 5e-5
 
@@ -39,7 +39,7 @@ class Sampled:
 
 def uses_tree(fitter: LinearFitter, mass: ModelMass) -> bool:
     space = mass.space
-    suited = space.listed is None and space.size > _FEW_MODELS and space.n_columns <= MOST_COLUMNS
+    suited = space.listed is None and space.size > FEW_MODELS and space.n_columns <= MOST_COLUMNS
     return suited and has_tree(fitter, mass)
 
 
@@ -73,9 +73,7 @@ class Averaging:
                 part = replace(part, log_mass=part.log_mass + self._offsets[at], top=top)
                 posterior = join([posterior, part])
         if posterior is None:
-            raise InputError(
-                "Every model is singular. Remove the dependent columns, or use Normal(1)."
-            )
+            raise AllSingularError
         self.posterior: Posterior = posterior
 
     def log_bayes_factors(self) -> Floats:

@@ -14,6 +14,7 @@ import numpy as np
 from modelavg._jit import lean_kernel, subroutine
 from modelavg._simd import LANES, Wide, add_to, any_above, load, store, total, where_above, wide
 from modelavg._types import Floats, Ints
+from modelavg.design.rank import SINGULAR
 from modelavg.families.evidence_kernel import (
     FIXED,
     LOCAL,
@@ -23,7 +24,6 @@ from modelavg.families.evidence_kernel import (
     within_model,
 )
 from modelavg.search.tree_kernel import (
-    SINGULAR,
     Branch,
     Shortlist,
     Tree,

@@ -20,11 +20,15 @@ class ModelMass:
 
     @cached_property
     def by_term(self) -> Floats:
-        """With the part of log|R| that turns each term's cross-products into an identity."""
+        """With the part of log|R| that makes each term's columns orthonormal, given its margins."""
         if not self.odds.dilution:
             return self.odds.by_term
-        own = [self._log_determinants(np.array([columns]))[0] for columns in self.space.columns]
-        return self.odds.by_term - self.odds.dilution * np.array(own)
+        space, own = self.space, []
+        for term, margins in enumerate(space.margins):
+            given = space.columns_of(margins)
+            both = np.append(given, space.columns[term])
+            own.append(self._log_determinants(both[None]) - self._log_determinants(given[None]))
+        return self.odds.by_term - self.odds.dilution * np.ravel(own)
 
     def log_prior(self, models: Models) -> Floats:
         counted = self.odds.by_count[models.terms.sum(axis=1)] + models.terms @ self.by_term

@@ -12,6 +12,7 @@ import numpy as np
 from modelavg._jit import lean_kernel, subroutine
 from modelavg._simd import Wide, load, store, total, where_above, wide
 from modelavg._types import Floats, Ints
+from modelavg.design.rank import SINGULAR
 from modelavg.holdout.density_kernel import (
     LEAST_KEPT,
     UNSEEN,
@@ -19,7 +20,6 @@ from modelavg.holdout.density_kernel import (
     student_log_density,
 )
 from modelavg.search.tree_kernel import (
-    SINGULAR,
     Branch,
     Shortlist,
     Tree,

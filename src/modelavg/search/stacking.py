@@ -13,7 +13,7 @@ from typing import Protocol
 
 import numpy as np
 
-from modelavg._errors import ConvergenceError, InputError
+from modelavg._errors import AllSingularError, ConvergenceError
 from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.design.space import Models, Space
@@ -24,6 +24,7 @@ from modelavg.weights.logs import solve_log_score
 from modelavg.weights.record import Weights
 from modelavg.weights.squares import solve_simplex, solve_squares
 
+FEW_MODELS = 64
 _GAP = 1e-10
 _MOST_PASSES = 500
 
@@ -54,7 +55,7 @@ def solve(
     pool: Candidates, held_out: HeldOut, constraint: str, start: Floats | None = None
 ) -> Stacked:
     if not len(pool.values):
-        raise InputError("Every model is singular. Remove the dependent columns, or use Normal(1).")
+        raise AllSingularError
     values = pool.values.T
     if held_out.loss == "log":
         return Stacked(pool, solve_log_score(values, held_out.counts, start))

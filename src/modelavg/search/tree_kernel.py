@@ -15,9 +15,6 @@ from modelavg._types import Floats, Ints
 
 Words = NDArray[np.uint64]
 
-SINGULAR = 1e-11
-"""The least pivot, of a column of unit length, that tells it from a dependent one."""
-
 
 class Tree(NamedTuple):
     first_column: Ints
