@@ -20,7 +20,7 @@ def trimmed(column: pd.Series, source: Source) -> pd.Series:
     if not is_text(column):
         return column
     codes, labels = _factorize(column)
-    labels = labels.str.strip()
+    labels = labels.str.strip().str.normalize("NFC")  # an accent can be saved in two ways
     return _expand(labels.mask(labels.isin(["", *(source.na or [])])), codes, column.index)
 
 

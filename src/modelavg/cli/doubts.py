@@ -1,5 +1,7 @@
 """Refusing what could be read in two ways, with a message that says how to choose."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -84,13 +86,19 @@ def _check_not_numbers(column: pd.Series, labels: pd.Series, source: Source) -> 
 
 
 def _check_spelling(labels: pd.Series) -> None:
-    plain = labels.str.casefold().str.normalize("NFKC").str.split().str.join(" ")
+    plain = labels.map(_essence)
     if (again := plain.duplicated()).any():
         earlier = labels[plain == plain[again].iloc[0]]
         raise InputError(
             f"{_first(labels[again])}, but {earlier.iloc[0]!r} in row {earlier.index[0]}. If they "
             f"are one label, spell them alike. {_way_out(labels)}"
         )
+
+
+def _essence(label: str) -> str:
+    """Without case, width, spacing, invisible characters or a full stop."""
+    words = unicodedata.normalize("NFKC", label).casefold().split()
+    return "".join(filter(str.isprintable, " ".join(words))).rstrip(".")
 
 
 def _first(labels: pd.Series) -> str:
