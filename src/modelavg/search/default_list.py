@@ -12,9 +12,9 @@ from modelavg.design.problem import Problem
 from modelavg.design.space import Models
 from modelavg.families.linear import regress_out_base
 
-LOG_MODELS_PER_ROW = 0.25
+LOG_MODELS_PER_ROW = 0.3
 """A stack overfits in step with log(candidates) / rows. docs/stacking.md has the measurements."""
-_FALSE_ALARM = 0.01
+_FALSE_ALARM = 0.2  # lenient, since a false alarm only adds one candidate
 
 
 def against_overfitting(problem: Problem) -> tuple[Problem, Models]:
