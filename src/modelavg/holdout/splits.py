@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import heapq
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from modelavg._errors import InputError
-from modelavg._types import Ints
+from modelavg._types import Floats, Ints
 from modelavg.design.problem import Problem
-from modelavg.design.records import Design
 from modelavg.design.scaling import net_response
 
 
@@ -35,24 +35,56 @@ class Splits:
     """Time-ordered: a prior may then take nothing from the rows that a fold has not seen."""
 
 
+@dataclass(frozen=True)
+class Rows:
+    """What splitting needs to know of the rows in use."""
+
+    x: Any
+    y: np.ndarray
+    """With `x`, what a scikit-learn splitter is shown."""
+    groups: Ints | None
+    """A code from 0 for each row."""
+    classes: Floats | None
+    """Rows by classes: how many of each class a row holds. `None` leaves folds unstratified."""
+    positions: Ints
+    """Where each row stands in the user's data."""
+    labels: pd.Index
+    """One label for each row of the user's data, for messages."""
+    order: Callable[[], Ints]
+    """Gives the order from which rows are shuffled into folds."""
+
+
 def resolve_splits(cv: Any, problem: Problem, rng: np.random.Generator) -> Splits:
-    design = problem.design
+    design, sample = problem.design, problem.design.sample
+    y, classes = sample.y, None
+    if getattr(problem, "family", None) == "binomial":
+        trials = np.ones(len(y)) if sample.trials is None else sample.trials
+        classes = np.column_stack([trials - y, y])
+        # The class itself for single trials; otherwise, whether the row's rate is a high one.
+        y = (y / trials > y.sum() / trials.sum()).astype(int)
+    order = partial(_canonical_order, problem)
+    rows = Rows(sample.x, y, design.groups, classes, design.rows, design.row_labels, order)
+    return split_rows(cv, rows, rng)
+
+
+def split_rows(cv: Any, rows: Rows, rng: np.random.Generator) -> Splits:
     if isinstance(cv, str) and cv == "loo":
-        if design.groups is None:
+        if rows.groups is None:
             return Splits("leave-one-out")
-        return Splits("leave-one-group-out", _partition(_require_groups(design.groups, 2)))
+        return Splits("leave-one-group-out", _partition(_require_groups(rows.groups, 2)))
     if isinstance(cv, Integral) and not isinstance(cv, bool):
-        grouped = "" if design.groups is None else "grouped "
-        return Splits(f"{cv} {grouped}folds", _partition(_assign_folds(int(cv), problem, rng)))
+        kind = "" if rows.classes is None else "stratified "
+        kind += "" if rows.groups is None else "grouped "
+        return Splits(f"{cv} {kind}folds", _partition(_assign_folds(int(cv), rows, rng)))
     if isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
         raise InputError(
             "cv must be 'loo', a number of folds, a scikit-learn splitter, or a list of "
             f"(train, test) row positions; got {cv!r}."
         )
-    folds = tuple(_given_splits(cv, design))
+    folds = tuple(_given_splits(cv, rows))
     if not folds:
         raise InputError("cv holds out none of the rows in use.")
-    forward = _is_forward(folds, len(design.rows))
+    forward = _is_forward(folds, len(rows.y))
     return Splits(f"{len(folds)} {'time-ordered' if forward else 'given'} splits", folds, forward)
 
 
@@ -72,27 +104,46 @@ def _require_groups(groups: Ints, count: int) -> Ints:
     return groups
 
 
-def _assign_folds(count: int, problem: Problem, rng: np.random.Generator) -> Ints:
-    groups, n_rows = problem.design.groups, len(problem.design.rows)
+def _assign_folds(count: int, rows: Rows, rng: np.random.Generator) -> Ints:
+    n_rows = len(rows.y)
     if not 2 <= count <= n_rows:
         raise InputError(f"cv must be from 2 to the {n_rows} rows in use; got {count}.")
-    order = _canonical_order(problem)[rng.permutation(n_rows)]
+    order = rows.order()[rng.permutation(n_rows)]
+    if rows.groups is not None:
+        return _assign_groups(count, _require_groups(rows.groups, count), rows.classes, order)
+    if rows.classes is not None:
+        order = order[np.argsort(_strata(rows.classes, count)[order], kind="stable")]
     fold_of = np.empty(n_rows, dtype=int)
-    if groups is None:
-        fold_of[order] = np.arange(n_rows) % count
-        return fold_of
-    names, first, sizes = np.unique(
-        _require_groups(groups, count)[order], return_index=True, return_counts=True
-    )
-    loads, fold_of_group = [(0, fold) for fold in range(count)], np.empty(names[-1] + 1, dtype=int)
-    for group in np.lexsort((first, -sizes)):  # the largest group goes to the emptiest fold
-        load, fold_of_group[names[group]] = loads[0]
-        heapq.heapreplace(loads, (load + sizes[group], loads[0][1]))
-    return fold_of_group[groups]
+    fold_of[order] = np.arange(n_rows) % count
+    return fold_of
+
+
+def _strata(classes: Floats, count: int) -> Ints:
+    """A row's class. Rows with both successes and failures go, by rate, in bands of `count`."""
+    strata, mixed = classes.argmax(axis=1), np.count_nonzero(classes, axis=1) > 1
+    rate = classes[mixed, -1] / classes[mixed].sum(axis=1)
+    strata[mixed] = classes.shape[1] + np.searchsorted(np.sort(rate), rate) // count
+    return strata
+
+
+def _assign_groups(count: int, groups: Ints, classes: Floats | None, order: Ints) -> Ints:
+    """Each group, the weightiest first, joins the fold that has least of what it brings."""
+    _, first, shuffled = np.unique(groups[order], return_index=True, return_inverse=True)
+    columns = [None] if classes is None else [None, *classes[order].T]
+    tally = np.column_stack([np.bincount(shuffled, column) for column in columns]).astype(float)
+    unit = 1 / np.maximum(tally.sum(axis=0), 1)
+    unit[0] *= 1e-3  # beside classes, the number of rows only breaks ties
+    loads, fold_of_group = np.zeros((count, len(unit))), np.empty(len(first), dtype=int)
+    for group in np.lexsort((first, -(tally * unit).max(axis=1))):
+        fold_of_group[group] = fold = (loads @ (tally[group] * unit**2)).argmin()
+        loads[fold] += tally[group]
+    fold_of = np.empty(len(order), dtype=int)
+    fold_of[order] = fold_of_group[shuffled]
+    return fold_of
 
 
 def _canonical_order(problem: Problem) -> Ints:
-    """An order of the rows that depends on their values, and not on their places, units or coding."""
+    """An order of the rows that depends on their values, not on their places, units or coding."""
     sample, factor, scaling = (
         problem.design.sample,
         problem.reduction.factor,
@@ -107,15 +158,15 @@ def _canonical_order(problem: Problem) -> Ints:
     return np.lexsort(((rows**2).sum(axis=1).round(6), fitted.round(6), response))
 
 
-def _given_splits(cv: Any, design: Design) -> Iterable[Split]:
-    n_rows = len(design.rows)
+def _given_splits(cv: Any, rows: Rows) -> Iterable[Split]:
+    n_rows = len(rows.y)
     # Positions that the user wrote down refer to the frame, of which some rows may have left.
-    place = np.full(len(design.row_labels), -1)
-    place[design.rows] = np.arange(n_rows)
+    place = np.full(len(rows.labels), -1)
+    place[rows.positions] = np.arange(n_rows)
     if hasattr(cv, "test_fold"):
         cv = cv.split()
     elif hasattr(cv, "split"):
-        place, cv = np.arange(n_rows), _run_splitter(cv, design)
+        place, cv = np.arange(n_rows), _run_splitter(cv, rows)
     for number, pair in enumerate(cv, 1):
         if not (hasattr(pair, "__len__") and len(pair) == 2):
             raise InputError(f"Split {number} of cv is not a (train, test) pair of row positions.")
@@ -124,10 +175,10 @@ def _given_splits(cv: Any, design: Design) -> Iterable[Split]:
             continue
         if not len(train):
             raise InputError(f"Split {number} of cv has no training rows.")
-        unit = np.arange(n_rows) if design.groups is None else design.groups
+        unit = np.arange(n_rows) if rows.groups is None else rows.groups
         if (shared := np.isin(unit[test], unit[train], kind="table")).any():
-            row = design.row_labels[design.rows[test[shared]]].tolist()[0]
-            what = f"row {row!r}" if design.groups is None else f"the group of row {row!r}"
+            row = rows.labels[rows.positions[test[shared]]].tolist()[0]
+            what = f"row {row!r}" if rows.groups is None else f"the group of row {row!r}"
             raise InputError(
                 f"Split {number} of cv both trains on and holds out {what}, which would leak. "
                 "Use splits that keep them apart, such as a number of folds."
@@ -136,9 +187,9 @@ def _given_splits(cv: Any, design: Design) -> Iterable[Split]:
         yield Split(None if whole else train, test)
 
 
-def _run_splitter(splitter: Any, design: Design) -> Iterable[Any]:
+def _run_splitter(splitter: Any, rows: Rows) -> Iterable[Any]:
     try:
-        yield from splitter.split(design.sample.x, design.sample.y, design.groups)
+        yield from splitter.split(rows.x, rows.y, rows.groups)
     except (TypeError, ValueError) as error:
         raise InputError(f"cv={splitter!r} could not split the rows: {error}") from error
 
@@ -159,7 +210,7 @@ def _positions(part: Any, place: Ints, number: int) -> Ints:
 
 
 def _is_forward(folds: tuple[Split, ...], n_rows: int) -> bool:
-    """Each split trains on earlier rows only; or, in a frame not sorted by time, on more and more."""
+    """Each split trains on earlier rows only; or, if rows are not sorted by time, on ever more."""
     if all(training_rows(split, n_rows).max() < split.test.min() for split in folds):
         return True
     trains = (training_rows(split, n_rows) for split in folds)
