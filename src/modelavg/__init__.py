@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from modelavg import datasets, weights
     from modelavg._bma import bma
     from modelavg._stack import stack
-    from modelavg.priors.coefficients import GPrior, HyperG, Normal
+    from modelavg.priors.coefficients import GPrior, HyperG, Normal, StudentT
     from modelavg.priors.models import Bernoulli, BetaBinomial, Dilution
     from modelavg.result.average import Average
     from modelavg.result.records import Diagnostics
@@ -31,17 +31,18 @@ __all__ = [
     "HyperG",
     "InputError",
     "Normal",
+    "StudentT",
     "bma",
     "datasets",
     "stack",
     "weights",
 ]
 
-_SUBPACKAGES = ("datasets", "weights")
+_SUBPACKAGES = ("datasets", "sklearn", "weights")
 _HOMES = {
     "_bma": ("bma",),
     "_stack": ("stack",),
-    "priors.coefficients": ("GPrior", "HyperG", "Normal"),
+    "priors.coefficients": ("GPrior", "HyperG", "Normal", "StudentT"),
     "priors.models": ("Bernoulli", "BetaBinomial", "Dilution"),
     "result.average": ("Average",),
     "result.records": ("Diagnostics",),

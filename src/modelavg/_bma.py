@@ -5,29 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from modelavg._common import (
-    RandomState,
-    explaining_singular,
-    note_perfect_fit,
-    note_singular,
-    resolve_seed,
-    within_rows,
-)
+from modelavg._common import RandomState, resolve_seed, searching, with_warnings, within_rows
 from modelavg._errors import check_choice
 from modelavg._parallel import Workers, serial_blas
-from modelavg._support import Request, check_size, check_supported
+from modelavg._support import Request, check_supported
 from modelavg.design.build import build_design
 from modelavg.design.formula import AllColumns
 from modelavg.design.problem import prepare
 from modelavg.design.response import FAMILIES
-from modelavg.families.linear import LinearFitter, regress_out_base
-from modelavg.priors.coefficients import PriorArgument, ZellnerSiow, resolve_priors
+from modelavg.families.fitter import make_fitters
+from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
 from modelavg.priors.models import ModelPrior, resolve_model_prior
 from modelavg.result.average import Average
-from modelavg.result.records import posterior_outcome
+from modelavg.result.outcomes import posterior_outcome
 from modelavg.search.averaging import Averaging, seconds_per_model
+from modelavg.search.limits import check_size
 from modelavg.search.model_mass import ModelMass
 
 _MOST_SECONDS = {"auto": 600.0, "exact": 86400.0}
@@ -47,6 +39,8 @@ def bma(
     precision: Any = None,
     counts: Any = None,
     offset: Any = None,
+    trials: Any = None,
+    positive: Any = None,
     missing: str = "drop",
     n_jobs: int | None = None,
     random_state: RandomState = 0,
@@ -61,14 +55,14 @@ def bma(
     data
         A pandas or polars frame.
     family
-        The distribution of the response.
+        `"gaussian"`, `"binomial"` (logistic regression) or `"poisson"`.
     models
         `"all"` subsets of the terms, `"nested"` in the order written, `"full"`, `"single"` terms,
         or a list of lists of term names.
     prior
         On the coefficients: `"zellner-siow"` (the default), `"g"`, `"benchmark"`, `"hyper-g"`,
-        `"hyper-g/n"`, `"robust"`, `"eb-local"`, `"bic"`, `"aic"`, `"aicc"`, `GPrior`, `HyperG` or
-        `Normal`. With a list, the candidates are models times priors.
+        `"hyper-g/n"`, `"robust"`, `"eb-local"`, `"bic"`, `"aic"`, `"aicc"`, `GPrior`, `HyperG`,
+        `Normal` or `StudentT`. With a list, the candidates are models times priors.
     model_prior
         `"beta-binomial"` (the default), `"uniform"` (the default for a list of your own),
         `BetaBinomial`, `Bernoulli` or `Dilution`.
@@ -82,6 +76,9 @@ def bma(
     precision, counts, offset
         A column name or an array: each row's inverse noise variance, up to a constant; its number
         of repeats; and a known part of its linear predictor.
+    trials, positive
+        Binomial only: each row's number of trials, where the response counts successes; or the
+        label that counts as 1, by default the later in sorted order.
     missing
         `"drop"` incomplete rows from every model, with a warning, or `"raise"`.
     n_jobs
@@ -100,7 +97,7 @@ def bma(
     """
     check_choice("family", family, FAMILIES)
     check_choice("search", search, _MOST_SECONDS)
-    priors = resolve_priors(prior, ZellnerSiow())
+    priors = resolve_priors(prior, default_prior("bma", family))
     check_supported(Request("bma", family, priors))
     workers, seed = Workers.resolve(n_jobs, progress), resolve_seed(random_state)
     design, encoder = build_design(
@@ -110,24 +107,30 @@ def bma(
         precision=precision,
         counts=counts,
         offset=offset,
+        trials=trials,
+        positive=positive,
         missing=missing,
     )
     with serial_blas():
-        problem = within_rows(prepare(design, models, always, max_terms), priors, least_dof=3)
-        if model_prior is None:
-            model_prior = "uniform" if problem.kind == "written" else "beta-binomial"
-        model_prior, space = resolve_model_prior(model_prior), problem.space
-        plain = regress_out_base(problem)
-        mass = ModelMass(model_prior.odds(len(space.names), problem.per_term), space, plain)
-        fitters = [LinearFitter(problem, each, plain) for each in priors]
-        seconds = space.size * float(np.sum([seconds_per_model(f, mass) for f in fitters]))
+        problem = within_rows(
+            prepare(design, family, models, always, max_terms), priors, least_dof=3
+        )
+    if model_prior is None:
+        model_prior = "uniform" if problem.kind == "written" else "beta-binomial"
+    model_prior, space = resolve_model_prior(model_prior), problem.space
+    with searching(problem):
+        fitters = make_fitters(problem, priors)
+        mass = ModelMass(
+            model_prior.odds(len(space.names), problem.per_term), space, fitters[0].plain
+        )
+        seconds = space.size * sum(seconds_per_model(fitter, mass) for fitter in fitters)
         way_out = "Set max_terms, or give fewer terms or a list of models"
         if seconds <= _MOST_SECONDS["exact"]:
             way_out += ", or pass search='exact' to run it anyway"
         check_size(space.size, seconds, _MOST_SECONDS[search], way_out + ".")
-        with explaining_singular(problem):
-            averaging = Averaging(fitters, mass, workers, seed)
-        problem = note_singular(problem, averaging.posterior.n_models // len(priors))
-        problem = note_perfect_fit(problem, averaging.posterior.top.models[:1])
-    outcome = posterior_outcome("bma", averaging, {"Model prior": model_prior.label})
-    return Average(problem.without_rows(), encoder, priors, outcome)
+        outcome = posterior_outcome(
+            Averaging(fitters, mass, workers, seed), {"Model prior": model_prior.label}
+        )
+        n_fitted, best = outcome.n_models // len(priors), outcome.best
+        problem = with_warnings(problem, n_fitted, best.models, fitters[best.prior[0]])
+        return Average(problem, encoder, priors, outcome)

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral
 
 import numpy as np
 
-from modelavg._errors import AllSingularError, InputError, listing, warn
+from modelavg._errors import AllSingularError, InputError, NoModeError, listing, warn
+from modelavg._parallel import serial_blas
 from modelavg.design.problem import Problem
 from modelavg.design.space import Models
-from modelavg.priors.coefficients import Normal, Prior
+from modelavg.families import checks
+from modelavg.families.fitter import Fitter
+from modelavg.families.glm import GlmFitter
+from modelavg.families.newton import GlmRows
+from modelavg.priors.coefficients import Prior
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
-
-_PERFECT = 1e-12
 
 
 def resolve_seed(random_state: RandomState) -> int:
@@ -30,61 +33,71 @@ def resolve_seed(random_state: RandomState) -> int:
     )
 
 
-def within_rows(problem: Problem, priors: tuple[Prior, ...], least_dof: int) -> Problem:
+def within_rows(problem: Problem, priors: Sequence[Prior], least_dof: int) -> Problem:
     """Refuse too few rows, and cap the models that they cannot support."""
-    problem.require_rows(least_dof)
+    gaussian = problem.family == "gaussian"  # only it needs rows to spare, for the noise
+    problem.require_rows(least_dof if gaussian else 1)
     if problem.kind in ("all", "nested"):
-        return problem.leaving_dof(2)
+        return problem.leaving_dof(2 * gaussian)
     # The user named these models, and a ridge can fit any number of columns.
-    return problem if all(isinstance(p, Normal) for p in priors) else problem.leaving_dof(1)
-
-
-def note_perfect_fit(problem: Problem, best: Models) -> Problem:
-    """Warn if the columns give the response exactly: all of them if rows allow, or the best model's."""
-    n_base, factor = problem.n_base, problem.reduction.factor
-    roomy = problem.space.n_columns <= problem.dof - 2
-    if not roomy and best.columns.sum() > problem.dof - 2:
-        return problem
-    used = np.flatnonzero(np.append(np.ones(n_base, dtype=bool), best.columns[0] | roomy))
-    lengths = np.linalg.norm(factor, axis=0)
-    if roomy and np.sum(factor[len(used) :, -1] ** 2) > _PERFECT * lengths[-1] ** 2:
-        return problem
-    unit = factor[:, used] / lengths[used]
-    shares = np.linalg.lstsq(unit, factor[:, -1] / lengths[-1], rcond=1e-12)[0]
-    if np.sum((factor[:, -1] / lengths[-1] - unit @ shares) ** 2) > _PERFECT:
-        return problem
-    design = problem.design
-    slopes = used[(np.abs(shares) > 1e-5) & (used >= design.intercept)] - design.intercept
-    names = listing(design.columns[column] for column in problem.reduction.scaling.columns[slopes])
-    note = (
-        f"Perfect fit: {design.response!r} is an exact linear function of {names}. "
-        "That is likely leakage from the response."
-    )
-    warn(note)
-    return problem.noted(note)
+    return problem if all(prior.normal for prior in priors) else problem.leaving_dof(gaussian)
 
 
 @contextmanager
-def explaining_singular(problem: Problem) -> Iterator[None]:
-    try:
-        yield
-    except AllSingularError:
-        raise InputError(
-            f"Every model is singular{_dependence(problem)}. Leave a dependent column out, or use "
-            "models='all' or a prior such as Normal(1)."
-        ) from None
+def searching(problem: Problem) -> Iterator[None]:
+    """Runs a search on one BLAS thread, and puts names to its failures."""
+    with serial_blas():
+        try:
+            yield
+        except AllSingularError:
+            raise InputError(
+                f"Every model is singular{_dependence(problem)}. Leave a dependent column out, or "
+                "use models='all' or a prior such as Normal(1)."
+            ) from None
+        except NoModeError as error:
+            raise InputError(_no_mode(problem, error)) from None
 
 
-def note_singular(problem: Problem, n_fitted: int) -> Problem:
-    """In a list of the user's own, a model that gets no weight for being singular is a surprise."""
-    lost = int(problem.space.size) - n_fitted
-    if problem.kind != "written" or lost <= 0:
-        return problem
-    note = f"{lost} of the listed models are singular and get no weight{_dependence(problem)}."
-    warn(note)
-    return problem.noted(note)
+def with_warnings(problem: Problem, n_fitted: int, best: Models, fitter: Fitter) -> Problem:
+    """Warn of whatever makes a valid fit suspect, and keep it for the summary."""
+    lost, notes = int(problem.space.size) - n_fitted, list[str | None]()
+    if problem.kind == "written" and lost > 0:
+        notes.append(
+            f"{lost} of the listed models are singular and get no weight{_dependence(problem)}."
+        )
+    if not isinstance(fitter, GlmFitter):
+        notes.append(checks.perfect_fit_note(problem, best))
+    elif names := checks.separating_names(fitter.rows):
+        notes.append(f"{_separation(problem, names)} Only the prior keeps the fit finite.")
+    if isinstance(fitter, GlmFitter):
+        notes += [checks.rare_class_note(fitter.rows), checks.overdispersion_note(fitter, best)]
+    for note in filter(None, notes):
+        warn(note)
+    return problem.noted(*filter(None, notes))
 
 
 def _dependence(problem: Problem) -> str:
     names = problem.dependent_columns
     return f": {listing(names, 20)} are linearly dependent" if names else ""
+
+
+def _separation(problem: Problem, names: Sequence[str]) -> str:
+    return (
+        f"Separation: some values of {problem.design.response!r} are predicted perfectly by "
+        f"{listing(names) or 'the intercept'}, so there is no maximum likelihood estimate."
+    )
+
+
+def _no_mode(problem: Problem, error: NoModeError) -> str:
+    names = checks.separating_names(GlmRows(problem), error.columns)
+    way_out = "Use a proper prior, such as the default or Normal(1)"
+    if names is None:
+        held = listing(np.compress(error.columns, problem.free_names).tolist())
+        where = " once some rows are held out" if error.held_out else ""
+        return (
+            f"The model of {held} has no finite fit{where}, through separation or dependent "
+            f"columns. {way_out}."
+        )
+    if set(names) <= set(problem.always):
+        way_out = "Terms in always= have a flat prior, so take these out of it"
+    return f"{_separation(problem, names)} {way_out}."

@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Collection, Iterable
 from types import FrameType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -12,6 +13,14 @@ class InputError(ValueError):
 
 class AllSingularError(Exception):
     """A search found no model to fit. The entry points, which know the names, explain why."""
+
+
+class NoModeError(Exception):
+    """A model's likelihood keeps rising. The entry points, which know the names, explain why."""
+
+    def __init__(self, columns: Any, held_out: bool = False) -> None:
+        super().__init__(columns, held_out)
+        self.columns, self.held_out = columns, held_out
 
 
 class ConvergenceError(RuntimeError):

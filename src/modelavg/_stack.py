@@ -2,55 +2,33 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from modelavg._common import (
-    RandomState,
-    explaining_singular,
-    note_perfect_fit,
-    note_singular,
-    resolve_seed,
-    within_rows,
-)
-from modelavg._errors import InputError, check_choice
+from modelavg._common import RandomState, resolve_seed, searching, with_warnings, within_rows
+from modelavg._errors import check_choice
 from modelavg._parallel import Workers, serial_blas
-from modelavg._support import SIGNED, Request, check_size, check_supported
-from modelavg._types import Floats
+from modelavg._support import Request, check_supported
 from modelavg.design.build import build_design
 from modelavg.design.formula import AllColumns
 from modelavg.design.problem import Problem, prepare
 from modelavg.design.response import FAMILIES
-from modelavg.design.space import Models
-from modelavg.families.linear import LinearFitter
+from modelavg.families.fitter import make_fitters
+from modelavg.holdout.glm import GlmHeldOut
 from modelavg.holdout.linear import LinearHeldOut
-from modelavg.holdout.scores import Candidates
+from modelavg.holdout.scores import Candidates, HeldOut
 from modelavg.holdout.splits import resolve_splits
-from modelavg.priors.coefficients import Flat, PriorArgument, resolve_priors
+from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
 from modelavg.result.average import Average
-from modelavg.result.records import Outcome
-from modelavg.search import stacking
+from modelavg.result.outcomes import stack_outcome
 from modelavg.search.default_list import against_overfitting
-from modelavg.search.posterior import SHORTLIST, Ranking
-from modelavg.search.pricing import TreePricer, has_price_tree
-from modelavg.search.stacking import (
-    ListPricer,
-    Stacked,
-    evaluate_all,
-    generate_columns,
-    own_losses,
-    solve,
-)
+from modelavg.search.stack_search import SIGNED, find_stack, refuse_leaky_list, refuse_leaky_weights
 from modelavg.weights.squares import CONSTRAINTS
 
 LOSSES = ("squared", "log", "mallows")
-
-_MOST_SECONDS = 7200.0
-_MOST_CELLS = 1 << 28
 
 
 def stack(
@@ -69,6 +47,8 @@ def stack(
     precision: Any = None,
     counts: Any = None,
     offset: Any = None,
+    trials: Any = None,
+    positive: Any = None,
     missing: str = "drop",
     n_jobs: int | None = None,
     random_state: RandomState = 0,
@@ -78,7 +58,7 @@ def stack(
 
     Parameters
     ----------
-    formula, data, family, models, always, max_terms, precision, counts, offset, missing
+    formula, data, family, models, always, max_terms, precision, counts, offset, trials, positive, missing
         As for `bma`.
     prior
         `"flat"` for least squares, any of `bma`'s priors but the information criteria, or a list.
@@ -107,13 +87,11 @@ def stack(
     check_choice("family", family, FAMILIES)
     check_choice("loss", loss, LOSSES)
     check_choice("constraint", constraint, CONSTRAINTS)
-    priors = resolve_priors(prior, Flat())
+    priors = resolve_priors(prior, default_prior("stack", family))
     resampled = groups is not None or not (isinstance(cv, str) and cv == "loo")
     check_supported(Request("stack", family, priors, loss, constraint, resampled))
-    workers, rng = (
-        Workers.resolve(n_jobs, progress),
-        np.random.default_rng(resolve_seed(random_state)),
-    )
+    workers = Workers.resolve(n_jobs, progress)
+    rng = np.random.default_rng(resolve_seed(random_state))
     design, encoder = build_design(
         formula,
         data,
@@ -122,148 +100,52 @@ def stack(
         counts=counts,
         offset=offset,
         groups=groups,
+        trials=trials,
+        positive=positive,
         missing=missing,
     )
     with serial_blas():
-        problem = within_rows(prepare(design, models, always, max_terms), priors, least_dof=2)
+        problem = within_rows(
+            prepare(design, family, models, always, max_terms), priors, least_dof=2
+        )
+    with searching(problem):
         extra = problem.space.model([])[:0]
         if prior is None and max_terms is None and problem.kind == "all":
             problem, extra = against_overfitting(problem)
         splits = None if loss == "mallows" else resolve_splits(cv, problem, rng)
-        held_out = LinearHeldOut(problem, priors, splits, loss)
+        held_out: HeldOut
+        if family == "gaussian" or splits is None:
+            held_out = LinearHeldOut(problem, priors, splits, loss)
+        else:
+            held_out = GlmHeldOut(problem, priors, splits, loss, workers)
         leaves_one_out = splits is not None and splits.folds is None
         if constraint in SIGNED:
-            _refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
-        with explaining_singular(problem):
-            stacked = _search(problem, held_out, extra, constraint, workers)
-        mean = _combined_mean(problem, held_out, stacked)
-        if constraint in SIGNED and leaves_one_out:
-            _refuse_leaky_weights(problem, stacked, mean, constraint)
+            refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
+        stacked = find_stack(problem, held_out, extra, constraint, workers)
+        outcome, means = stack_outcome(problem, held_out, stacked, workers)
+        if constraint != "simplex" and leaves_one_out:
+            training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])
+            refuse_leaky_weights(stacked.solution.objective, training, held_out, constraint)
+
+        pool, space, best = stacked.pool, problem.space, outcome.best
+        n_models = len(pool.prior) if space.listed else round(space.size + len(extra)) * len(priors)
         settings = {
             "Loss": loss + (f", by {splits.label}" if splits else ""),
             "Weights": constraint,
         }
-        outcome = _outcome(problem, held_out, stacked, mean, len(extra), settings, workers)
-        problem = note_singular(problem, len(np.unique(stacked.pool.model)))
-        problem = note_perfect_fit(_note_rows(problem, held_out, stacked.pool), outcome.best.models)
-    return Average(problem.without_rows(), encoder, priors, outcome)
-
-
-def _search(
-    problem: Problem, held_out: LinearHeldOut, extra: Models, constraint: str, workers: Workers
-) -> Stacked:
-    space, n_rows = problem.space, len(held_out.rows)
-    cells = space.size * held_out.n_priors * n_rows
-    with_tree = space.listed is None and has_price_tree(held_out)
-    way_out = "Set max_terms, or give fewer terms or a list of models."
-    if space.listed is not None and cells > _MOST_CELLS:
-        raise InputError(
-            f"{int(space.size) * held_out.n_priors:,} listed candidates on {n_rows:,} rows need "
-            f"{cells * 8 / 1e9:.0f} GB. Give fewer models or priors."
-        )
-    few = space.size <= stacking.FEW_MODELS * (
-        1 if with_tree else max(1, (1 << 18) // (n_rows * held_out.n_priors))
-    )
-    if space.listed is not None or few or constraint in SIGNED:
-        parts = list(evaluate_all(held_out, space, workers))
-        parts += [held_out.evaluate(extra)] if len(extra) else []
-        return solve(Candidates.join(parts), held_out, constraint)
-    seconds = 10 * space.size * held_out.n_priors * (n_rows + 50) * (1e-9 if with_tree else 1e-7)
-    check_size(space.size, seconds, _MOST_SECONDS, way_out)
-    pricer = TreePricer(held_out, space) if with_tree else ListPricer(held_out, space)
-    first = Models.join([space.model([]), extra])
-    return generate_columns(held_out, pricer, first, constraint, workers)
-
-
-def _refuse_leaky_list(
-    problem: Problem, held_out: LinearHeldOut, constraint: str, leaves_one_out: bool
-) -> None:
-    space, n_rows = problem.space, len(np.unique(held_out.rows))
-    distinct = space.size if space.listed is None else round(space.listed.share.sum())
-    if distinct * len(set(held_out.priors)) >= n_rows:
-        raise InputError(
-            f"constraint={constraint!r} needs more held-out rows than candidates, or it can fit any "
-            f"response; there are {n_rows:,} rows and {distinct * held_out.n_priors:.6g} candidates. "
-            "Use constraint='simplex', or fewer candidates."
-        )
-    has_empty = space.listed is None or not space.listed.columns.any(axis=1).all()
-    if leaves_one_out and has_empty and problem.design.intercept and problem.n_base == 1:
-        raise InputError(
-            f"constraint={constraint!r} would leak: the intercept-only model's leave-one-out "
-            "prediction is a linear function of the held-out response, which negative weights "
-            "exploit. Use constraint='simplex', or leave that model out, or use folds."
+        (fitter,) = make_fitters(problem, [priors[best.prior[0]]])
+        problem = _note_rows(problem, held_out, pool)
+        problem = with_warnings(problem, len(np.unique(pool.model)), best.models, fitter)
+        return Average(
+            problem, encoder, priors, replace(outcome, settings=settings, n_models=n_models)
         )
 
 
-def _refuse_leaky_weights(
-    problem: Problem, stacked: Stacked, mean: Floats, constraint: str
-) -> None:
-    """An honest leave-one-out error is above the training error, so one well below it has leaked."""
-    training = np.sum((problem.reduction.factor @ np.append(mean, -1)) ** 2)
-    if stacked.solution.objective < 0.85 * training - problem.reduction.noise[-1] ** 2:
-        raise InputError(
-            f"constraint={constraint!r} leaks here: negative weights combine these candidates' "
-            "leave-one-out predictions into the held-out response itself. "
-            "Use constraint='simplex', or folds."
-        )
-
-
-def _combined_mean(problem: Problem, held_out: LinearHeldOut, stacked: Stacked) -> Floats:
-    pool, weights, scaling = stacked.pool, stacked.solution.weights, problem.reduction.scaling
-    mean = np.zeros(problem.n_base + problem.space.n_columns)
-    for at in np.unique(pool.prior[weights != 0]):
-        used = (pool.prior == at) & (weights != 0)
-        fitter = LinearFitter(problem, held_out.priors[at], held_out.plain)
-        mean += fitter.fit(pool.models[pool.model[used]]).mean(weights[used])
-    if scaling.intercept and abs(weights.sum() - 1) > 1e-14 * np.abs(weights).sum():
-        mean[0] += (weights.sum() - 1) * scaling.y_centre / scaling.y_scale
-    return mean
-
-
-def _outcome(
-    problem: Problem,
-    held_out: LinearHeldOut,
-    stacked: Stacked,
-    mean: Floats,
-    n_extra: int,
-    settings: dict[str, str],
-    workers: Workers,
-) -> Outcome:
-    pool, weights, y_scale = (
-        stacked.pool,
-        stacked.solution.weights,
-        problem.reduction.scaling.y_scale,
-    )
-    losses = np.append(own_losses(pool, held_out), stacked.solution.objective)
-    in_data_units = held_out.counts.sum() * math.log(y_scale)
-    losses = losses + in_data_units if held_out.loss == "log" else losses * y_scale**2
-    losses, objective = losses[:-1], float(losses[-1])
-    order = np.lexsort((losses, weights == 0))[: max(SHORTLIST, np.count_nonzero(weights))]
-    order = order[np.argsort(-weights[order], kind="stable")]
-    top = Ranking(pool.models[pool.model[order]], weights[order], pool.prior[order])
-    best = losses.argmin(keepdims=True)
-    terms = top.models.terms
-    every = problem.space.listed is not None
-    return Outcome(
-        method="stack",
-        settings=settings,
-        mean=mean,
-        joint=(terms.T * top.score) @ terms,
-        by_count=np.bincount(terms.sum(axis=1), top.score, terms.shape[1] + 1).astype(float),
-        top=top,
-        measure=("cv_loss", losses[order]),
-        best=Ranking(pool.models[pool.model[best]], losses[best], pool.prior[best]),
-        n_models=len(losses) if every else round(problem.space.size + n_extra) * held_out.n_priors,
-        workers=workers,
-        objective=objective,
-        gap=stacked.solution.gap,
-    )
-
-
-def _note_rows(problem: Problem, held_out: LinearHeldOut, pool: Candidates) -> Problem:
+def _note_rows(problem: Problem, held_out: HeldOut, pool: Candidates) -> Problem:
     unseen, space = pool.unseen, problem.space
     if (
-        space.listed is None
+        isinstance(held_out, LinearHeldOut)
+        and space.listed is None
         and space.max_terms == len(space.names)
         and space.max_columns == space.n_columns
     ):
@@ -276,6 +158,6 @@ def _note_rows(problem: Problem, held_out: LinearHeldOut, pool: Candidates) -> P
     if len(held_out.unscored):
         problem = problem.noted(
             f"No model can predict rows {problem.row_names(held_out.unscored)} from the others "
-            "(leverage 1). They count in the fits, but not towards the weights."
+            "(leverage 1, or the only rows of a class). They count in the fits, but not towards the weights."
         )
     return problem

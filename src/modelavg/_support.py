@@ -1,4 +1,4 @@
-"""Which combinations of method, prior, loss and constraint have a meaning, and the size limits."""
+"""Which combinations of method, prior, loss and constraint have a meaning."""
 
 from __future__ import annotations
 
@@ -10,13 +10,9 @@ from modelavg.priors.coefficients import (
     Criterion,
     Flat,
     LocalEmpiricalBayes,
-    MixtureOfG,
     Normal,
     Prior,
 )
-
-SIGNED = ("none", "sum-to-one", "truncated")
-"""The constraints whose weights may be negative, at least on the way."""
 
 
 @dataclass(frozen=True)
@@ -37,14 +33,24 @@ def _footing(prior: Prior) -> object:
     """Evidences compare only where the same parameters have improper priors."""
     if isinstance(prior, Criterion | LocalEmpiricalBayes):
         return prior
-    normal = prior if isinstance(prior, Normal) else Normal()
+    normal = prior.normal or Normal()
     return normal.sigma is None, normal.intercept_scale is None
 
 
 UNSUPPORTED: tuple[tuple[Callable[[Request], bool], str], ...] = (
     (
-        lambda r: r.family != "gaussian",
-        "Only family='gaussian' can be fitted.",
+        lambda r: r.family != "gaussian" and any(getattr(p, "sigma", None) for p in r.priors),
+        "A prior's sigma is the noise sd, which only family='gaussian' has. Leave it out.",
+    ),
+    (
+        lambda r: r.family != "gaussian" and r.has(LocalEmpiricalBayes),
+        "prior='eb-local' is for family='gaussian': elsewhere the g that maximises the evidence can "
+        "be infinite. Use a mixture such as 'hyper-g/n', which also learns g.",
+    ),
+    (
+        lambda r: r.family != "gaussian" and r.loss == "mallows",
+        "loss='mallows' is for family='gaussian': its penalty holds for linear fits with a common "
+        "noise variance. Use loss='squared' or 'log'.",
     ),
     (
         lambda r: r.method == "bma" and r.has(Flat),
@@ -76,8 +82,8 @@ UNSUPPORTED: tuple[tuple[Callable[[Request], bool], str], ...] = (
         "loss='mallows' holds out no rows, so it takes neither cv nor groups.",
     ),
     (
-        lambda r: r.loss == "mallows" and r.has(MixtureOfG, LocalEmpiricalBayes),
-        "loss='mallows' needs fits that are linear in the response, and a prior that learns g does "
+        lambda r: r.loss == "mallows" and any(prior.adapts for prior in r.priors),
+        "loss='mallows' needs fits that are linear in the response, and a prior that learns its scale does "
         "not give them. Use prior='flat', 'g' or Normal, or loss='squared'.",
     ),
 )
@@ -87,16 +93,3 @@ def check_supported(request: Request) -> None:
     for applies, reason in UNSUPPORTED:
         if applies(request):
             raise InputError(reason)
-
-
-def check_size(n_models: float, seconds: float, most_seconds: float, way_out: str) -> None:
-    """`seconds` is an estimate from the problem's size, never from the clock."""
-    if seconds <= most_seconds:
-        return
-    units = ((3.156e7, "years"), (86400, "days"), (3600, "hours"), (60, "minutes"))
-    length, name = next((unit for unit in units if seconds >= 2 * unit[0]), units[-1])
-    count = "over 1e+200" if n_models >= 1e200 else f"about {n_models:.2g}"
-    raise InputError(
-        f"There are {count} models, which would take some {seconds / length:.2g} {name} on one "
-        f"core. {way_out}"
-    )

@@ -21,7 +21,7 @@ def test_a_pickled_encoder_replays_the_fit(data):
     assert_allclose(rows.x, design.sample.x[[7, 2]])
     assert rows.x.flags.f_contiguous
     assert rows.index.tolist() == [107, 102]
-    assert (rows.offset, rows.precision) == (None, None)
+    assert (rows.offset, rows.size) == (None, None)
     for one in (data.loc[107], data.loc[107].to_dict(), pl.DataFrame(new[:1].to_dict("list"))):
         assert_allclose(encoder.encode(one).x, design.sample.x[[7]])
     assert encoder.encode(data[:0]).x.shape == (0, len(design.columns))
@@ -126,9 +126,9 @@ def test_precision_for_new_rows(data):
     _, encoder = build_design("y ~ b", data, precision="a")
 
     def precision(new, **options):
-        return encoder.encode(new, need_precision=True, **options).precision
+        return encoder.encode(new, need_size=True, **options).size
 
-    assert encoder.encode(data).precision is None
+    assert encoder.encode(data).size is None
     assert precision({"b": 1}) is None
     assert_array_equal(precision(data[:2]), [1, 2])
     assert_array_equal(precision(data[:2], precision=[3, 4]), [3, 4])

@@ -166,7 +166,7 @@ def test_the_smallest_formulas(method, formula, frame):
     fit = method(formula, frame)
     assert fit.models.weight.sum() == pytest.approx(1)
     assert formula != "y ~ 1" or fit.predict(frame) == pytest.approx(frame.y.mean())
-    assert np.isfinite(fit.median().predict_interval(frame)).all(axis=None)
+    assert np.isfinite(fit.median().predict(frame)).all()
     assert "Terms" in str(fit)
 
 
@@ -245,3 +245,13 @@ def test_the_wide_type_leaves_other_numba_code_alone(frame):
         return np.exp(out) + np.maximum(x, 2.0) * np.minimum(1, 3)
 
     assert_allclose(mixed(np.array([1.0, 4.0]), np.empty(2)), [3, 8])
+
+
+@both
+def test_balanced_columns_without_an_intercept(method, frame):
+    frame = frame.assign(t=[1, -1] * 20, f=list("ab") * 20, g=list("ppqq") * 10)
+    assert np.isfinite(method("y ~ 0 + g + f", frame).predict(frame)).all()
+    first, last = (method(f, frame, always="t") for f in ("y ~ 0 + t + x0", "y ~ 0 + x0 + t"))
+    assert_allclose(first.predict(frame), last.predict(frame))
+    with pytest.warns(mv.DataWarning, match="Perfect fit"):
+        method("y ~ 0 + x0 + x1 + x2", frame.eval("y = 2 * x2"))

@@ -127,3 +127,31 @@ def test_a_walk_in_many_branches_visits_each_model_once(most, monkeypatch):
     assert walked.diagnostics.n_models == listed.diagnostics.n_models
     assert_allclose(walked.coef, listed.coef, atol=1e-8)
     assert str(walked) == str(listed)
+
+
+@pytest.mark.parametrize(("n", "prior"), [(100_000, "g"), (100, mv.GPrior(1e8))], ids=str)
+def test_a_nearly_constant_shrinkage_leaves_the_sds_alone(n, prior, monkeypatch):
+    for seed in range(6):
+        frame = correlated(seed, n, 9)
+        monkeypatch.setattr(averaging, "FEW_MODELS", 1)
+        walked = mv.bma("y ~ .", frame, prior=prior)
+        monkeypatch.setattr(averaging, "FEW_MODELS", 1 << 20)
+        assert_allclose(walked.coef, mv.bma("y ~ .", frame, prior=prior).coef, rtol=1e-7)
+
+
+def test_quantiles_are_found_across_the_gaps_of_a_mixture():
+    for seed in range(300):
+        fit = mv.bma("y ~ .", correlated(seed, 200, 4, signal=(3, 0.25), noise=1), prior="g")
+        limits = fit.coef_interval()
+        assert (limits.lower <= limits.upper).all()
+
+
+@pytest.mark.parametrize(
+    "settings", [{"prior": mv.Normal(1e6), "cv": 2}, {"constraint": "nonnegative"}], ids=str
+)
+def test_column_generation_at_the_extremes(settings, monkeypatch):
+    frame = correlated(7, 14, 8).eval("y = y + 1e6")
+    generated = mv.stack("y ~ .", frame, max_terms=8, **settings)
+    monkeypatch.setattr("modelavg.search.stacking.FEW_MODELS", 1 << 20)
+    whole = mv.stack("y ~ .", frame, max_terms=8, **settings)
+    assert generated.diagnostics.objective == pytest.approx(whole.diagnostics.objective, rel=1e-7)

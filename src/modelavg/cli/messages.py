@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from modelavg._errors import ConvergenceError, DataWarning, InputError
-from modelavg.result.layout import _printable
+from modelavg.result.layout import printable
 
 _FAILED, _BAD_INPUT = 1, 2
 
@@ -23,7 +23,7 @@ _KEYWORD = re.compile(
 
 
 def tell(message: str) -> None:
-    print(_printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 @contextmanager

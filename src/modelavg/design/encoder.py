@@ -25,7 +25,8 @@ class NewRows:
 
     x: Floats
     offset: Floats | None
-    precision: Floats | None
+    size: Floats | None
+    """Of each new observation: its precision, or its trials."""
     index: pd.Index
 
 
@@ -45,7 +46,8 @@ class Encoder:
         columns: Sequence[int] | None = None,
         precision: object = None,
         offset: object = None,
-        need_precision: bool = False,
+        trials: object = None,
+        need_size: bool = False,
     ) -> NewRows:
         """The given design columns for new rows, which need only the data that those use."""
         frame = Frame(new)
@@ -53,7 +55,7 @@ class Encoder:
         return NewRows(
             self.matrix(frame, self._replay(frame, recipes), recipes),
             self._offset(frame, offset),
-            self._precision(frame, precision) if need_precision else None,
+            self._size(frame, precision, trials) if need_size else None,
             frame.index,
         )
 
@@ -125,14 +127,18 @@ class Encoder:
                 )
         return _read_argument("offset", given, frame)
 
-    def _precision(self, frame: Frame, given: object) -> Floats | None:
+    def _size(self, frame: Frame, precision: object, trials: object) -> Floats | None:
+        counted = trials is not None or "trials" in self.arguments
+        keyword, given = ("trials", trials) if counted else ("precision", precision)
         if given is None:
-            given = self.arguments.get("precision")
+            given = self.arguments.get(keyword)
             if given is None or given not in frame:
                 return None
-        precision = _read_argument("precision", given, frame)
-        reject(precision <= 0, precision, "precision", frame, "For new rows it must be positive.")
-        return precision
+        size = _read_argument(keyword, given, frame)
+        reject(size <= 0, size, keyword, frame, "For new rows it must be positive.")
+        if counted:
+            reject(size % 1 > 0, size, keyword, frame, "It must be a whole number.")
+        return size
 
 
 def _read_argument(keyword: str, given: object, frame: Frame) -> Floats:

@@ -11,7 +11,7 @@ from modelavg._errors import InputError, listing
 from modelavg._types import Floats, Ints
 from modelavg.design.formula import find_term
 from modelavg.design.records import Design, Sample
-from modelavg.design.scaling import Reduction, reduce_rows
+from modelavg.design.scaling import Reduction, reduce_rows, row_weights
 from modelavg.design.selection import build_space, select_terms
 from modelavg.design.space import Space
 
@@ -21,10 +21,11 @@ class Problem:
     """Working columns are the `n_base` that every model has, the free ones, then the response."""
 
     design: Design
+    family: str
     reduction: Reduction
     n_rows: int
     n: float
-    """Rows, with repeats."""
+    """Rows, with repeats and trials."""
     n_base: int
     space: Space
     always: tuple[str, ...]
@@ -136,7 +137,7 @@ class Problem:
 
 
 def prepare(
-    design: Design, models: Any = "all", always: Any = None, max_terms: Any = None
+    design: Design, family: str, models: Any = "all", always: Any = None, max_terms: Any = None
 ) -> Problem:
     reduction = reduce_rows(design.sample, design.intercept)
     selection = select_terms(design, reduction, models, always)
@@ -144,12 +145,17 @@ def prepare(
     order = [*selection.base, *selection.free_columns]
     if order != list(range(len(design.columns))):
         reduction = reduction.select(np.array(order, dtype=int))
+    if family != "gaussian":  # coefficients are on the link's scale, not the response's
+        scaling = replace(reduction.scaling, y_centre=0.0, y_scale=1.0)
+        reduction = replace(reduction, scaling=scaling)
+    repeats = row_weights(replace(design.sample, precision=None))
     empty = (term.name for term in design.terms if not term.columns)
     return Problem(
         design=design,
+        family=family,
         reduction=reduction,
         n_rows=len(design.rows),
-        n=float(len(design.rows) if design.sample.counts is None else design.sample.counts.sum()),
+        n=float(len(design.rows) if repeats is None else repeats.sum()),
         dropped_rows=len(design.row_labels) - len(design.rows),
         n_base=design.intercept + len(selection.base),
         space=space,

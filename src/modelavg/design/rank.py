@@ -19,6 +19,12 @@ def triangle(matrix: Floats) -> Floats:
     return np.pad(factor, [(0, 0)] * (factor.ndim - 2) + [(0, short), (0, 0)]) if short else factor
 
 
+def upper_root(roots: Floats) -> Floats:
+    """For a stack of wide matrices W, upper triangles U with U U' = W W' and a positive diagonal."""
+    upper = triangle(roots[:, ::-1].transpose(0, 2, 1)).transpose(0, 2, 1)[:, ::-1, ::-1]
+    return upper * np.where(np.einsum("mii->mi", upper) < 0, -1, 1)[:, None]
+
+
 def invert(upper: Floats) -> Floats:
     """Of triangles. A zero pivot gives huge entries, which `is_singular` then reports."""
     diagonal = np.arange(upper.shape[-1])

@@ -71,6 +71,14 @@ class Reduction:
         return Reduction(self.scaling.select(order), factor, self.noise[kept])
 
 
+def combine(means: Floats, weights: Floats, scaling: Scaling) -> Floats:
+    """The weighted sum of models' working coefficients, for weights of any total."""
+    mean = weights @ means
+    if scaling.intercept and abs(weights.sum() - 1) > 1e-14 * np.abs(weights).sum():
+        mean[0] += (weights.sum() - 1) * scaling.y_centre / scaling.y_scale
+    return mean
+
+
 def row_weights(sample: Sample) -> Floats | None:
     given = [w for w in (sample.precision, sample.counts, sample.trials) if w is not None]
     return np.prod(given, axis=0) if given else None
@@ -91,7 +99,8 @@ def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
         sd = _lengths(plain[1:, 1:]) / abs(plain[0, 0])
     scale = np.where(sd > _ROUNDING * size, sd, np.where(size > 0, size, 1.0))
     if not intercept:
-        factor, mean = factor[:, 1:] + factor[:, :1] * mean, np.zeros_like(mean)
+        factor = np.linalg.qr(factor[:, 1:] + factor[:, :1] * mean, mode="r")
+        mean = np.zeros_like(mean)
     factor[:, int(intercept) :] /= scale
     noise = (np.append(np.zeros(int(intercept)), size / scale) * _ROUNDING + _SLACK) * np.sqrt(mass)
     scaling = Scaling(intercept, np.arange(x.shape[1]), mean[:-1], scale[:-1], mean[-1], scale[-1])
@@ -99,7 +108,14 @@ def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
 
 
 def net_response(sample: Sample) -> Floats:
-    return sample.y if sample.offset is None else sample.y - sample.offset
+    y = sample.y if sample.trials is None else sample.y / sample.trials
+    return y if sample.offset is None else y - sample.offset
+
+
+def weighted_sd(x: Floats, weights: Floats) -> Floats:
+    """Of working columns on some of the rows; 1, as on all rows, for a column that is constant there."""
+    sd = np.sqrt(weights @ (x - weights @ x / weights.sum()) ** 2 / weights.sum())
+    return np.where(sd > 1e-10, sd, 1.0)
 
 
 def _lengths(columns: Floats) -> Floats:

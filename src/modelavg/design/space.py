@@ -81,8 +81,16 @@ class Space:
 
     def chunks(self, size: int) -> Iterator[Models]:
         """Every model once, at most `size` at a time, in a fixed order."""
-        if self.listed is not None:
-            yield from (self.listed[at : at + size] for at in range(0, len(self.listed), size))
+        listed = self.listed
+        if listed is None and self.max_terms == 1:  # growing these term by term would be cubic
+            alone = np.append(
+                True, (self.widths <= self.max_columns) & [not m for m in self.margins]
+            )
+            listed = self.models(
+                np.eye(len(self.names) + 1, len(self.names), -1, dtype=bool)[alone]
+            )
+        if listed is not None:
+            yield from (listed[at : at + size] for at in range(0, len(listed), size))
             return
         order = self._margins_first()
         pending = [(0, np.zeros((1, len(self.names)), dtype=bool))]
@@ -98,7 +106,7 @@ class Space:
     @cached_property
     def size(self) -> float:
         """The number of models. It is an estimate where many terms are margins of others, and an
-        upper bound where a cap on columns meets terms of unequal width."""
+        upper bound in a large space where a cap on columns meets terms of unequal width."""
         if self.listed is not None:
             return float(len(self.listed))
         inner = frozenset().union(*self.margins)
@@ -118,6 +126,9 @@ class Space:
         )
         cases, repeats = np.unique(np.column_stack([open_terms, room]), axis=0, return_counts=True)
         counts = [count_subsets(*case) * n for case, n in zip(cases.tolist(), repeats, strict=True)]
+        uneven = self.max_columns < self.n_columns > len(self.names)
+        if uneven and weight * sum(counts) <= _PARTICLES:
+            return float(sum(map(len, self.chunks(_PARTICLES))))
         return weight * sum(counts)
 
     def _margins_first(self) -> list[int]:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from modelavg._types import Floats
+from modelavg._types import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,23 @@ def compress(roots: Iterable[Floats]) -> Floats:
             total = np.linalg.qr(total, mode="r")
     assert total is not None
     return total
+
+
+def mixture_estimate(
+    means: Floats, weights: Floats, spreads: Iterable[tuple[Ints, Ints, Floats]], noise: float
+) -> Estimate:
+    """Of many models. Each spread is a batch's places, its columns, and its covariances' roots."""
+    mean = weights @ means
+
+    def roots() -> Iterator[Floats]:
+        yield np.sqrt(weights)[:, None] * (means - mean)
+        for index, columns, local in spreads:
+            wide = np.zeros((*local.shape[:2], len(mean)))
+            scaled = local * np.sqrt(weights[index])[:, None, None]
+            np.put_along_axis(wide, columns[:, None], scaled, axis=2)
+            yield wide.reshape(len(wide) * wide.shape[1], len(mean))
+
+    return Estimate(mean, compress(roots()), noise)
 
 
 def root_of(covariance: Floats) -> Floats:

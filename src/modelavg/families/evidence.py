@@ -70,8 +70,9 @@ class Evidence:
 
     @property
     def fixed_loss(self) -> float:
-        fixed = isinstance(self.prior, FixedG)
-        return 1 / (1 + self.prior.value(self.n, self.n_free)) if fixed else 0.0  # type: ignore[attr-defined]
+        if not isinstance(self.prior, FixedG):
+            return 0.0
+        return 1 / (1 + self.prior.value(self.n, self.n_free))
 
     def size_score(self, size: Ints) -> Floats:
         """The part of the log Bayes factor that depends on the number of columns alone."""

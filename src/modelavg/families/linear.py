@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +11,19 @@ from modelavg._types import Floats, Ints
 from modelavg.design.problem import Problem
 from modelavg.design.rank import Projection, invert, is_singular, project, triangle
 from modelavg.design.space import Models
-from modelavg.families.estimate import Estimate, compress
+from modelavg.families.estimate import Estimate, mixture_estimate
 from modelavg.families.evidence import Evidence, Scores
 from modelavg.families.evidence_kernel import within_model
 from modelavg.families.mixture import Components
-from modelavg.priors.coefficients import MixtureOfG, Normal, Prior
-from modelavg.priors.covariance import intercept_row, precision_root, working_covariance
+from modelavg.families.ridge import Ridge
+from modelavg.families.student import laplace_correction, linear_strength
+from modelavg.priors.coefficients import MixtureOfG, Normal, Prior, StudentT
+from modelavg.priors.covariance import (
+    covariance_root,
+    intercept_row,
+    precision_root,
+    working_covariance,
+)
 
 _MOST_STRATA = 100
 
@@ -41,10 +47,13 @@ class LinearFitter:
         self.prior = prior
         self.plain = plain or regress_out_base(problem)
         """The data without any prior's rows."""
-        extra = intercept_row(prior, problem)
+        normal = prior.normal
+        extra = intercept_row(normal, problem)
         self.base = regress_out_base(problem, extra) if len(extra) else self.plain
-        normal = prior if isinstance(prior, Normal) else None
-        self.covariance = working_covariance(normal, problem) if normal else None
+        self.covariance = None
+        if normal is not None:
+            strength = prior.fixed_strength(problem.n, problem.space.n_columns) or 1.0
+            self.covariance = working_covariance(normal, problem) / strength
         self.skips_singular = skips_singular(problem, normal)
         sigma = (normal.sigma or 0.0) / problem.reduction.scaling.y_scale if normal else 0.0
         rounding = self.base.noise[-1] ** 2
@@ -66,6 +75,19 @@ class LinearFitter:
         batches = models.by_size(max(1, (1 << 21) // rows))
         return LinearFits(self, len(models), [self._fit_batch(*batch) for batch in batches])
 
+    def means(self, models: Models) -> Floats:
+        """Working coefficients by model; NaN for a singular one."""
+        if self.covariance is None or self.skips_singular:
+            fits = self.fit(models)
+            slopes = np.where(np.isfinite(fits.log_bf)[:, None], fits.slopes(), np.nan)
+        else:  # without a covariance, the cost is linear in the columns of a wide model
+            slopes = np.zeros(models.columns.shape)
+            for index, columns in models.by_size((1 << 21) // len(self.base.residual)):
+                ridge, axes, strength = self._ridge(columns)
+                slopes[index[:, None], columns] = (axes @ ridge.slopes(strength)[..., None])[..., 0]
+        base = self.base.coefficients
+        return np.hstack([base[:, -1] - slopes @ base[:, :-1].T, slopes])
+
     def with_base(self, free: Estimate) -> Estimate:
         """From the free coefficients to all of them."""
         base, count = self.base, len(free.mean)
@@ -74,12 +96,27 @@ class LinearFitter:
         own = np.hstack([base.root.T, np.zeros((len(base.root), count))])
         return free.transformed(matrix, offset, own * math.sqrt(free.noise_variance))
 
+    def _ridge(self, columns: Ints) -> tuple[Ridge, Floats, Floats]:
+        """Also the map from its directions to the slopes, and each model's strength."""
+        assert self.covariance is not None
+        residual, evidence, size = self.base.residual, self.evidence, columns.shape[1]
+        span = residual.T[columns]
+        root = covariance_root(self.covariance, columns, span if size > len(residual) else None)
+        left, values, right = np.linalg.svd(span.transpose(0, 2, 1) @ root, full_matrices=False)
+        ridge, strength = Ridge.of(left, values, residual[:, -1]), np.ones(len(columns))
+        if isinstance(self.prior, StudentT) and size:
+            sums = (evidence.dof, evidence.known_variance, self.floor * evidence.total)
+            strength = linear_strength(self.prior, size, ridge.sums, strength.shape, *sums)
+        return ridge, root @ right.transpose(0, 2, 1), strength
+
     def _fit_batch(self, index: Ints, columns: Ints) -> _Batch:
         count, size = columns.shape
         with_response = np.column_stack([columns, np.full(count, -1)])
         stacked = self.base.residual.T[with_response].transpose(0, 2, 1)
         if self.covariance is not None:
-            penalty = precision_root(self.covariance, columns)
+            student = self.prior if isinstance(self.prior, StudentT) and size else None
+            strength = self._ridge(columns)[2] if student else np.ones(count)
+            penalty = precision_root(self.covariance, columns) * np.sqrt(strength)[:, None, None]
             stacked = np.concatenate([stacked, np.pad(penalty, [(0, 0), (0, 0), (0, 1)])], axis=1)
         upper = triangle(stacked)
         roots = invert(upper[:, :size, :size])
@@ -91,11 +128,20 @@ class LinearFitter:
         unexplained = np.clip(upper[:, size, size] ** 2 / self.evidence.total, self.floor, 1.0)
         unexplained[singular] = 1.0
         scores = self.evidence.score(unexplained, size)
-        if self.covariance is not None:
-            ratios = np.einsum("mii,mii->mi", penalty, roots)
-            scores.log_bf[:] += np.log(np.abs(ratios)).sum(axis=1)
-        scores.log_bf[singular] = -np.inf
         coefficients = (roots @ upper[:, :size, size:])[..., 0]
+        if self.covariance is not None:
+            sd = np.sqrt(strength)[:, None] / np.einsum("mii->mi", penalty)
+            scores.log_bf[:] += np.log(np.abs(np.einsum("mii,mii->mi", penalty, roots))).sum(axis=1)
+            if student:
+                evidence = self.evidence
+                noise = (
+                    evidence.known_variance or unexplained[:, None] * evidence.total / evidence.dof
+                )
+                slopes, root = coefficients / sd / np.sqrt(noise), roots / sd[..., None]
+                gain, root = laplace_correction(student, size, strength, slopes, root)
+                scores.log_bf[:] += gain
+                roots = root * sd[..., None]
+        scores.log_bf[singular] = -np.inf
         return _Batch(index, columns, coefficients, roots, unexplained, scores)
 
 
@@ -125,31 +171,16 @@ class LinearFits:
         for batch in batches:
             self.log_bf[batch.index] = batch.scores.log_bf
 
-    def mean(self, weights: Floats) -> Floats:
-        """The weighted sum of the models' coefficients, for weights of any sign and total."""
-        free, base = weights @ self._slopes(), self._fitter.base.coefficients
-        return np.append(weights.sum() * base[:, -1] - base[:, :-1] @ free, free)
-
     def estimate(self, weights: Floats) -> Estimate:
         """Of the mixture, for weights that sum to one."""
-        slopes = self._slopes()
-        mean, noise = weights @ slopes, np.empty(len(weights))
-
-        def roots() -> Iterator[Floats]:
-            yield np.sqrt(weights)[:, None] * (slopes - mean)
-            for batch in self._batches:
-                factors = self._factors(batch, batch.unexplained, *batch.scores[1:])
-                noise[batch.index] = factors[:, 3]
-                spread = np.sqrt(factors[:, 1:3] * weights[batch.index, None])
-                within = batch.roots.transpose(0, 2, 1) * spread[:, 1, None, None]
-                from_g = batch.coefficients * spread[:, :1]
-                local = np.concatenate([within, from_g[:, None]], axis=1)
-                wide = np.zeros((*local.shape[:2], len(mean)))
-                np.put_along_axis(wide, batch.columns[:, None], local, axis=2)
-                yield np.concatenate(wide)
-
-        root = compress(roots())
-        return self._fitter.with_base(Estimate(mean, root, float(weights @ noise)))
+        noise, spreads = 0.0, []
+        for batch in self._batches:
+            factors = self._factors(batch, batch.unexplained, *batch.scores[1:])
+            noise += float(weights[batch.index] @ factors[:, 3])
+            within = batch.roots.transpose(0, 2, 1) * np.sqrt(factors[:, 2, None, None])
+            from_g = batch.coefficients * np.sqrt(factors[:, 1, None])
+            spreads.append((batch.index, batch.columns, np.hstack([within, from_g[:, None]])))
+        return self._fitter.with_base(mixture_estimate(self.slopes(), weights, spreads, noise))
 
     def components(self, weights: Floats) -> tuple[Projection, list[Components]]:
         """The mixture, with each heavy model's posterior over g cut into strata."""
@@ -172,7 +203,7 @@ class LinearFits:
             groups.append(Components(*fit, model, strata[:, 1], factors, dof))
         return self._fitter.base, groups
 
-    def _slopes(self) -> Floats:
+    def slopes(self) -> Floats:
         slopes = np.zeros((len(self.log_bf), self._fitter.evidence.n_free))
         for batch in self._batches:
             shrunk = batch.coefficients * (1 - batch.scores.loss[:, None])

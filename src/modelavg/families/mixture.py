@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -16,6 +16,7 @@ from modelavg.design.rank import Projection
 from modelavg.families.mixture_kernel import STRETCH, Packed, equal_tails, locate
 
 _CELLS = 512
+ChunkFunction = Callable[[slice, Floats, Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,11 @@ class Mixture:
             roots=np.concatenate([_by_column(group.roots).ravel() for group in groups]),
             components=np.ascontiguousarray(np.concatenate([group.factors for group in groups])),
         )
-        self._weight = np.concatenate([group.weight for group in groups])
-        self._weight /= self._weight.sum()
+        self.weight = np.concatenate([group.weight for group in groups])
+        self.weight /= self.weight.sum()
         dof = np.concatenate([np.full(len(group.weight), group.dof) for group in groups])
         self._dofs, self._table_of = np.unique(dof, return_inverse=True)
-        self._typical_dof = dof[self._weight.argmax()]
+        self._typical_dof = dof[self.weight.argmax()]
 
     def interval(
         self, rows: Floats, level: float, noise: Floats, slab: Floats, workers: Workers
@@ -69,25 +70,41 @@ class Mixture:
         tail = (1 - level) / 2
         guess = float(stdtrit(self._typical_dof, tail))
         tables = np.array([_tail_table(float(dof)) for dof in self._dofs])
-        count = len(self._weight)
-        step = LANES * max(1, (1 << 13) // max(count, len(self._bases) * rows.shape[1]))
 
-        def solve(start: int) -> Floats:
-            chunk = slice(start, start + step)
-            inputs = np.hstack([_inputs(base, rows[chunk]) for base in self._bases])
-            inputs = _blocks(inputs)
-            location, scale = np.empty((2, len(inputs), count, LANES))
-            locate(self._packed, inputs, _blocks(noise[chunk]), location, scale)
-            out, parts = np.empty((len(rows[chunk]), 2)), np.empty((3, count))
-            mixture = (location, scale, self._weight, self._table_of, tables)
+        def solve(chunk: slice, location: Floats, scale: Floats) -> Floats:
+            out, parts = np.empty((len(rows[chunk]), 2)), np.empty((3, len(self.weight)))
+            mixture = (location, scale, self.weight, self._table_of, tables)
             equal_tails(*mixture, tail, guess, slab[chunk], parts, out)
             return out
 
-        starts = range(0, len(rows), step)
-        limits = np.concatenate([np.empty((0, 2)), *workers.map(solve, starts, "Intervals")])
+        limits = self._by_chunk(rows, noise, solve, workers)
         if np.isnan(limits).any():
             raise ConvergenceError(f"A quantile at level {level} could not be found.")
         return limits
+
+    def describe(self, rows: Floats, function: ChunkFunction, workers: Workers) -> Floats:
+        """Stack what `function` makes of each chunk's locations and scales, by row and component."""
+
+        def by_row(chunk: slice, *blocks: Floats) -> Floats:
+            location, square = (np.hstack(list(b)).T[: len(rows[chunk])] for b in blocks)
+            return function(chunk, location, np.sqrt(square))
+
+        return self._by_chunk(rows, np.zeros(len(rows)), by_row, workers, least=256)
+
+    def _by_chunk(
+        self, rows: Floats, noise: Floats, function: ChunkFunction, workers: Workers, least: int = 1
+    ) -> Floats:
+        count = len(self.weight)
+        step = LANES * max(1, (1 << 13) // max(count, least, len(self._bases) * rows.shape[1]))
+
+        def run(start: int) -> Floats:
+            chunk = slice(start, start + step)
+            inputs = _blocks(np.hstack([_inputs(base, rows[chunk]) for base in self._bases]))
+            location, scale = np.empty((2, len(inputs), count, LANES))
+            locate(self._packed, inputs, _blocks(noise[chunk]), location, scale)
+            return function(chunk, location, scale)
+
+        return np.concatenate(list(workers.map(run, range(0, len(rows), step), "Intervals")))
 
 
 def _lengths(group: Components) -> Ints:

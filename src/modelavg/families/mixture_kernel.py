@@ -105,7 +105,7 @@ def equal_tails(
         sd, spike = np.sqrt(variance / mass), 1 - mass
         for side in range(2):
             sign = 1.0 - 2 * side
-            low, high, target, step = -np.inf, np.inf, tail, sd
+            low, high, target, step, worst = -np.inf, np.inf, tail, sd, np.inf
             at_zero = spike > 1e-12
             x = 0.0 if at_zero else sign * mean + guess * sd
             out[row, side] = 0.0 if mass == 0 else np.nan
@@ -124,7 +124,9 @@ def equal_tails(
                 if abs(miss) < 1e-4 and density > 0:
                     out[row, side] = sign * new
                     break
-                if not (low < new < high and abs(new - x) < 4 * step):
+                # Far out in a tail the table's slope is unreliable, and Newton's steps stall.
+                stalled, worst = not abs(miss) < 0.7 * worst, abs(miss)
+                if stalled or not (low < new < high and abs(new - x) < 4 * step):
                     step *= 2
                     open_ended = high - low == np.inf
                     new = x + np.copysign(step, miss) if open_ended else (low + high) / 2

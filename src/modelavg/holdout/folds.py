@@ -10,7 +10,7 @@ import numpy as np
 
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.problem import Problem
-from modelavg.design.scaling import row_weights
+from modelavg.design.scaling import row_weights, weighted_sd
 from modelavg.holdout.density_kernel import LEAST_KEPT, UNSEEN
 from modelavg.holdout.splits import Split, Splits, training_rows
 
@@ -106,7 +106,8 @@ class FoldMaker:
                 else self._counts[split.train].sum()
             )
             if self._splits and self._splits.forward:
-                sd = self._training_sd(training_rows(split, len(self._rows)))
+                train = training_rows(split, len(self._rows))
+                sd = weighted_sd(self._rows[train, n_base:-1], self._counts[train])
         return Fold(
             train=rotated[rank:] if rank < len(rotated) else np.zeros_like(rotated[:1]),
             n=float(n),
@@ -119,11 +120,6 @@ class FoldMaker:
             counts=self._counts[held],
             deletes=split is None and self._splits is not None,
         )
-
-    def _training_sd(self, train: Ints) -> Floats:
-        x, counts = self._rows[train, self._problem.n_base : -1], self._counts[train]
-        sd = np.sqrt(counts @ (x - counts @ x / counts.sum()) ** 2 / counts.sum())
-        return np.where(sd > 1e-10, sd, 1.0)
 
 
 def _merge(*parts: Floats) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,24 +12,24 @@ from modelavg._errors import InputError
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.problem import Problem
 from modelavg.design.rank import is_singular
-from modelavg.design.scaling import net_response
+from modelavg.design.scaling import combine, net_response
 from modelavg.design.space import Models
 from modelavg.families.evidence_kernel import local_evidence
 from modelavg.families.linear import plain_roots, regress_out_base, skips_singular
+from modelavg.families.student import linear_strength
 from modelavg.holdout.density_kernel import normal_log_density, student_log_density
 from modelavg.holdout.folds import Fold, FoldMaker
-from modelavg.holdout.scores import Candidates
+from modelavg.holdout.scores import Candidates, by_shape
 from modelavg.holdout.spectrum import Path, Spectrum
 from modelavg.holdout.splits import Splits
 from modelavg.priors.coefficients import (
-    FixedG,
     Flat,
-    LocalEmpiricalBayes,
     MixtureOfG,
     Normal,
     Prior,
+    StudentT,
 )
-from modelavg.priors.covariance import intercept_row, working_covariance
+from modelavg.priors.covariance import covariance_root, intercept_row, working_covariance
 from modelavg.priors.quadrature import g_nodes
 
 _BATCH = 1 << 19  # numbers in the largest array of one batch
@@ -49,7 +49,7 @@ class LinearHeldOut:
     def __init__(
         self, problem: Problem, priors: Sequence[Prior], splits: Splits | None, loss: str
     ) -> None:
-        self.problem, self.priors, self.loss, self.n_priors = problem, priors, loss, len(priors)
+        self.problem, self.priors, self.loss = problem, priors, loss
         self.plain = regress_out_base(problem)
         self.least_rss = float(self.plain.noise[-1] ** 2)
         self.shapes, self.unscored = self._shapes(FoldMaker(problem, splits))
@@ -67,11 +67,11 @@ class LinearHeldOut:
         self.cost = len(self.rows) * (len(priors) + problem.space.n_columns)
 
     def evaluate(self, models: Models) -> Candidates:
-        values = np.empty((self.n_priors, len(models), len(self.rows)))
+        values = np.empty((len(self.priors), len(models), len(self.rows)))
         penalty, valid = np.zeros(values.shape[:2]), np.ones(values.shape[:2], dtype=bool)
         unseen = np.zeros(len(self.rows), dtype=bool)
         for shape in self.shapes:
-            adaptive = any(isinstance(self.priors[at], MixtureOfG) for at in shape.members)
+            adaptive = any(self.priors[at].adapts for at in shape.members)
             longest = max(len(fold.rows) + len(fold.train) for fold in shape.folds)
             most = _BATCH // (longest * (16 if adaptive else 1 + len(shape.members) // 8))
             for index, columns in models.by_size(most):
@@ -90,16 +90,16 @@ class LinearHeldOut:
             values *= self.root_weight
         return Candidates.crossed(models, values, penalty, valid, unseen)
 
+    def training_error(self, means: Floats, weights: Floats) -> float:
+        mean = combine(means, weights, self.problem.reduction.scaling)
+        return float(np.sum((self.problem.reduction.factor @ np.append(mean, -1)) ** 2))
+
     def strength(self, prior: Prior, fold: Fold) -> float:
-        """Of a prior that is set before y is seen."""
-        if isinstance(prior, FixedG):
-            return 1 / prior.value(self._prior_rows(fold), self.problem.space.n_columns)
-        return (prior.scale or 1.0) ** -2 if isinstance(prior, Normal) else 0.0
+        return prior.fixed_strength(self._prior_rows(fold), self.problem.space.n_columns)
 
     def known_variance(self, prior: Prior) -> float:
-        return (
-            (getattr(prior, "sigma", None) or 0.0) / self.problem.reduction.scaling.y_scale
-        ) ** 2
+        sigma = getattr(prior, "sigma", None) or 0.0
+        return (sigma / self.problem.reduction.scaling.y_scale) ** 2
 
     def base_values(self, prior: Prior, fold: Fold) -> Floats:
         """The base model's error or log density, which stands in where a model has none."""
@@ -108,22 +108,8 @@ class LinearHeldOut:
         return self._scored([prior], fold, path, empty.rank)[0][0, :, 0]
 
     def _shapes(self, maker: FoldMaker) -> tuple[list[Shape], Ints]:
-        groups: dict[object, list[int]] = {}
-        for at, prior in enumerate(self.priors):
-            key: object = None
-            if isinstance(prior, Normal):
-                key = (
-                    prior.standardize,
-                    prior.intercept_scale,
-                    at if prior.scale is None else None,
-                )
-            groups.setdefault(key, []).append(at)
         shapes, made = [], {}
-        for members in groups.values():
-            first = self.priors[members[0]]
-            normal = (
-                replace(first, scale=first.scale and 1.0) if isinstance(first, Normal) else None
-            )
+        for normal, members in by_shape(self.priors):
             intercept_scale = normal.intercept_scale if normal else None
             if intercept_scale not in made:
                 made[intercept_scale] = maker.folds(intercept_row(normal, self.problem))
@@ -141,14 +127,13 @@ class LinearHeldOut:
     ) -> tuple[Floats, Floats, Bools]:
         """By prior and model: the rows' values, and the effective size; then the unseen rows."""
         priors = [self.priors[at] for at in shape.members]
-        adaptive = [isinstance(prior, MixtureOfG | LocalEmpiricalBayes) for prior in priors]
+        adaptive = [prior.adapts for prior in priors]
         if shape.normal is not None:
             covariance = working_covariance(shape.normal, self.problem, fold.sd)
-            if covariance.ndim == 1 and columns.size:
-                roots = np.sqrt(covariance[columns])
-            else:
-                covariance = np.diag(covariance[:0]) if covariance.ndim == 1 else covariance
-                roots = np.linalg.cholesky(covariance[columns[:, :, None], columns[:, None]])
+            diagonal = covariance.ndim == 1 and columns.size
+            roots = (
+                np.sqrt(covariance[columns]) if diagonal else covariance_root(covariance, columns)
+            )
         assert roots is not None
         in_detail = self.loss != "squared" or any(adaptive)
         spectrum = Spectrum(fold, columns, roots, shape.normal is None, in_detail)
@@ -187,13 +172,11 @@ class LinearHeldOut:
     ) -> tuple[Floats, Bools]:
         """Under a prior that learns g, which it does afresh without each held-out row."""
         dof = (fold.dof - fold.counts * fold.deletes)[:, None]
-        if isinstance(prior, LocalEmpiricalBayes):
-            rss = np.maximum(spectrum.path(np.array([[[0.0, 1e15]]])).rss, self.least_rss)
-            power = (dof if fold.deletes else fold.dof) / 2
-            unexplained = np.minimum(rss[..., :1] / rss[..., 1:], 1)
-            loss = local_evidence.py_func(unexplained, spectrum.rank[:, None, None], power)[1]  # type: ignore[attr-defined]
-            path = spectrum.path(loss / np.maximum(1 - loss, 1e-15))
-            values, unseen = self._scored([prior], fold, path, spectrum.rank)
+        if not isinstance(prior, MixtureOfG):
+            strength = self._learnt_strength(
+                prior, spectrum, size, dof if fold.deletes else fold.dof
+            )
+            values, unseen = self._scored([prior], fold, spectrum.path(strength), spectrum.rank)
             return values[..., 0], unseen[..., 0]
         # Leaving out an outlier can move the peak far up, so the nodes reach well past it.
         octaves = 16 + 4 * math.ceil(
@@ -211,6 +194,23 @@ class LinearHeldOut:
         peak = (values := values + log_weight).max(axis=2)
         mixed = np.exp(values - peak[..., None]).sum(axis=2) / weight.sum(axis=2)
         return peak + np.log(mixed), unseen[..., 0]
+
+    def _learnt_strength(
+        self, prior: Prior, spectrum: Spectrum, size: int, dof: Floats | float
+    ) -> Floats:
+        """For each model; in leave-one-out, for each row too."""
+        if isinstance(prior, StudentT):
+            shape = (len(spectrum.rank), np.size(dof), 1)
+            sums = (dof, self.known_variance(prior), self.least_rss)
+            return (
+                linear_strength(prior, size, spectrum.sums, shape, *sums)
+                if size
+                else np.ones(shape)
+            )
+        rss = np.maximum(spectrum.path(np.array([[[0.0, 1e15]]])).rss, self.least_rss)
+        unexplained, rank = np.minimum(rss[..., :1] / rss[..., 1:], 1), spectrum.rank[:, None, None]
+        loss = local_evidence.py_func(unexplained, rank, dof / 2)[1]  # type: ignore[attr-defined]
+        return loss / np.maximum(1 - loss, 1e-15)
 
     def _prior_rows(self, fold: Fold) -> float:
         return self.problem.n if fold.sd is None else fold.n

@@ -10,6 +10,7 @@ import numpy as np
 
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.space import Models
+from modelavg.priors.coefficients import Normal, Prior
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,14 @@ class Candidates:
         )
 
 
+def by_shape(priors: Sequence[Prior]) -> list[tuple[Normal | None, list[int]]]:
+    """The places of priors that differ only in strength, and so can share their work."""
+    groups: dict[Normal | None, list[int]] = {}
+    for at, prior in enumerate(priors):
+        groups.setdefault(prior.normal, []).append(at)
+    return list(groups.items())
+
+
 class HeldOut(Protocol):
     """A family's held-out predictions, for one list of priors and one way to split."""
 
@@ -63,8 +72,11 @@ class HeldOut(Protocol):
     """Rows that not even the base model can predict."""
     least_rss: float
     """A sum of squared errors that is only rounding."""
-    n_priors: int
+    priors: Sequence[Prior]
     cost: int
     """Roughly the numbers in memory for each model being evaluated."""
 
     def evaluate(self, models: Models) -> Candidates: ...
+
+    def training_error(self, means: Floats, weights: Floats) -> float:
+        """The squared error, on the rows that they were fitted to, of these models combined."""

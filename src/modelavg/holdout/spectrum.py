@@ -8,13 +8,15 @@ Arrays are by model, then by held-out row or direction, then by strength.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from modelavg._types import Bools, Floats, Ints
+from modelavg.design.rank import SINGULAR
+from modelavg.families.ridge import Ridge
 from modelavg.holdout.density_kernel import LEAST_KEPT
 from modelavg.holdout.folds import Fold
-from modelavg.design.rank import SINGULAR
 
 
 @dataclass(frozen=True)
@@ -34,92 +36,102 @@ class Spectrum:
     def __init__(
         self, fold: Fold, columns: Ints, whitener: Floats, gram_shaped: bool, in_detail: bool
     ) -> None:
-        """`gram_shaped` says that the whitener makes the columns orthonormal on all rows.
-
-        Only `in_detail` does a path give its `leverage`, `rss` and `log_determinant`.
-        """
+        """`whitener` holds matrices, or their diagonals. If `gram_shaped`, they make the columns
+        orthonormal on all rows. Only `in_detail` does a path give more than errors."""
         self._fold, self._in_detail = fold, in_detail
         self._uniform = gram_shaped and fold.deletes
         self._own_shape = gram_shaped and fold.sd is not None
-        train, response = fold.train.T[columns].transpose(0, 2, 1), fold.train[:, -1]
-        train = train @ whitener if whitener.ndim == 3 else train * whitener[:, None]
-        test = fold.test.T[columns].transpose(0, 2, 1)
-        self._outside: Floats | float = 0.0
-        if self._uniform or not columns.size:
-            left, values, self._test = train, np.ones(columns.shape), test @ whitener
-        else:
-            left, values, right = np.linalg.svd(train, full_matrices=False)
-            right = right.transpose(0, 2, 1)
-            self._test = test @ (
-                whitener @ right if whitener.ndim == 3 else whitener[..., None] * right
-            )
+
+        def whitened(rows: Floats) -> Floats:
+            rows = rows.T[columns].transpose(0, 2, 1)
+            return rows @ whitener if whitener.ndim == 3 else rows * whitener[:, None]
+
+        left, values, self._test = whitened(fold.train), np.ones(columns.shape), whitened(fold.test)
+        self._outside = np.zeros(self._test.shape[:2])
+        """Each row's squared length beyond the directions kept, where columns outnumber rows."""
+        if columns.size and not self._uniform:
+            left, values, right = np.linalg.svd(left, full_matrices=False)
+            whole, self._test = self._test, self._test @ right.transpose(0, 2, 1)
             if values.shape != columns.shape and not fold.deletes:
-                whole = test @ whitener if whitener.ndim == 3 else test * whitener[:, None]
-                self._outside = ((whole - self._test @ right.transpose(0, 2, 1)) ** 2).sum(axis=2)
-        least = np.sqrt(SINGULAR) if gram_shaped else 1e-13 * values.max(initial=0, axis=1)[:, None]
-        self._seen = values > least
-        self._values = np.where(self._seen, values, 0.0)
-        self._along = (response @ left) * self._seen
-        self.rank = self._seen.sum(axis=1)
-        self._rss = ((response - (left @ self._along[..., None])[..., 0]) ** 2).sum(axis=1)
-        self.least_unexplained = self._rss.min() / max(response @ response, 1e-300)
+                self._outside = ((whole - self._test @ right) ** 2).sum(axis=2)
+        response = fold.train[:, -1]
+        self._ridge = Ridge.of(left, values, response, np.sqrt(SINGULAR) if gram_shaped else None)
+        self.rank = np.count_nonzero(self._ridge.values, axis=1)
+        self.least_unexplained = self._ridge.rss.min() / max(response @ response, 1e-300)
 
     def path(self, strength: Floats) -> Path:
-        """Zero is least squares. Leave-one-out under a g-prior takes a strength for each row too."""
+        """Zero is least squares. Leave-one-out also takes one strength for each row."""
         return self._deleting(strength) if self._fold.deletes else self._predicting(strength)
 
+    def sums(self, strength: Floats) -> tuple[Floats, Floats]:
+        """The slopes' squared length and the penalised RSS, at a strength for each fit."""
+        if not self._fold.deletes:
+            square, rss = self._ridge.sums(strength[:, 0, 0])
+            return square[:, None, None], rss[:, None, None]
+        path, values = self._deleting(strength), self._ridge.values[:, None]
+        own = self._fold.weight[:, None] * path.error * self._least_squares[0]
+        slopes = (self._ridge.along[:, None] - own) * values / (values**2 + strength)
+        return np.einsum("mik,mik->mi", slopes, slopes)[..., None], path.rss
+
     def _predicting(self, strength: Floats) -> Path:
-        fold, squares = self._fold, self._values[..., None] ** 2
+        fold, ridge, squares = self._fold, self._ridge, self._ridge.values[..., None] ** 2
         penalty = strength * (squares if self._own_shape else 1.0)
         flat = (strength == 0) | self._own_shape
         inverse = 1 / np.where(flat & (squares == 0), np.inf, squares + penalty)
-        fit = self._test @ (inverse * (self._values * self._along)[..., None])
-        outside = self._outside + np.zeros(self._test.shape[:2])
-        if not self._seen.all():
-            outside_seen = outside + ((self._test * ~self._seen[:, None]) ** 2).sum(axis=2)
-        else:
-            outside_seen = outside
-        unseen = flat & (outside_seen * fold.weight > SINGULAR)[..., None]
-        error = fold.test[:, -1:] - fit
+        error = fold.test[:, -1:] - self._test @ (inverse * (ridge.values * ridge.along)[..., None])
+        beyond = self._outside[..., None]
+        if not squares.all():
+            beyond = beyond + self._test**2 @ (squares == 0)
+        unseen = flat & (beyond * fold.weight[:, None] > SINGULAR)
         if not self._in_detail:
             return Path(error, error, error, error, unseen)
         leverage = fold.leverage[:, None] + self._test**2 @ inverse
-        leverage += outside[..., None] / np.where(flat, np.inf, strength)
+        leverage += self._outside[..., None] / np.where(flat, np.inf, strength)
         return Path(error, leverage, *self._evidence(penalty * inverse + (inverse == 0)), unseen)
 
-    def _deleting(self, strength: Floats) -> Path:
-        """Adds what shrinkage gives up to the least-squares fit, so nothing cancels near 1."""
-        fold = self._fold
-        unit = self._test
+    @cached_property
+    def _least_squares(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """The rows in orthonormal directions; the slopes' fit and leverage; the residual; and 1 - h."""
+        fold, values, unit = self._fold, self._ridge.values, self._test
         if not self._uniform:
-            unit = unit * (self._seen / np.where(self._seen, self._values, 1))[:, None]
-        fit, own = unit @ self._along[..., None], np.einsum("mik,mik->mi", unit, unit)[..., None]
-        weight = fold.weight[:, None]
-        kept, error = 1 - weight * (fold.leverage[:, None] + own), fold.test[:, -1:] - fit
+            unit = unit / np.where(values > 0, values, np.inf)[:, None]
+        fit, weight = unit @ self._ridge.along[..., None], fold.weight[:, None]
+        own = weight * np.einsum("mik,mik->mi", unit, unit)[..., None]
+        residual, kept = fold.test[:, -1:] - fit, 1 - weight * fold.leverage[:, None] - own
         alone = kept <= LEAST_KEPT
-        kept[alone] = error[alone] = 0.0
+        kept[alone] = residual[alone] = 0.0
+        return unit, fit, own, residual, kept
+
+    def _deleting(self, strength: Floats) -> Path:
+        """Adds what shrinkage gives up to the least-squares fit, so nothing cancels near h = 1."""
+        unit, fit, own, error, kept = self._least_squares
+        ridge, weight = self._ridge, self._fold.weight[:, None]
         if self._uniform:
             loss = strength / (1 + strength)
-            error, kept = error + fit * loss, kept + weight * own * loss
+            error, kept = error + fit * loss, kept + own * loss
+            rss = ridge.rss[:, None, None] + (ridge.along**2).sum(axis=1)[:, None, None] * loss
+            log_determinant = -ridge.values.shape[1] * np.log(np.maximum(loss, 1e-300))
+        elif strength.shape[1] > 1:
+            loss = strength / (ridge.values[:, None] ** 2 + strength)
+            error = error + (unit * loss) @ ridge.along[..., None]
+            kept = kept + weight * np.einsum("mik,mik,mik->mi", unit, unit, loss)[..., None]
+            rss = ridge.rss[:, None, None] + loss @ ridge.along[..., None] ** 2
+            log_determinant = np.full(
+                rss.shape, np.nan
+            )  # no prior needs it at a row's own strength
         else:
-            loss = strength / (self._values[..., None] ** 2 + strength)
-            error, kept = (
-                error + unit @ (loss * self._along[..., None]),
-                kept + (weight * unit**2) @ loss,
-            )
+            loss = strength / np.maximum(ridge.values[..., None] ** 2 + strength, 1e-300)
+            error = error + unit @ (loss * ridge.along[..., None])
+            kept = kept + (weight * unit**2) @ loss
+            rss, log_determinant = self._evidence(loss)
         unseen = kept == 0
         kept[unseen] = 1.0
         error /= kept
         if not self._in_detail:
             return Path(error, error, error, error, unseen)
-        if self._uniform:
-            rss = self._rss[:, None, None] + (self._along**2).sum(axis=1)[:, None, None] * loss
-            log_determinant = -self._values.shape[1] * np.log(np.maximum(loss, 1e-300))
-        else:
-            rss, log_determinant = self._evidence(loss)
         rss = rss - weight * error**2 * kept
         return Path(error, (1 / kept - 1) / weight, rss, log_determinant + np.log(kept), unseen)
 
     def _evidence(self, loss: Floats) -> tuple[Floats, Floats]:
-        rss = self._rss[:, None, None] + self._along[:, None] ** 2 @ loss
+        rss = self._ridge.rss[:, None, None] + self._ridge.along[:, None] ** 2 @ loss
         return rss, -np.log(np.maximum(loss, 1e-300)).sum(axis=1, keepdims=True)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -16,12 +16,11 @@ from modelavg._types import Floats
 
 
 def check_above(name: str, value: object, limit: float = 0.0) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Real)
-        or not limit < float(value) < math.inf
-    ):
-        raise InputError(f"{name} must be a finite number above {limit:g}; got {value!r}.")
+    number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (number and limit + 1e-40 < float(value) < 1e40):  # type: ignore[arg-type]
+        raise InputError(
+            f"{name} must be a number above {limit or 1e-40:g} and below 1e40; got {value!r}."
+        )
 
 
 class Prior(ABC):
@@ -30,6 +29,20 @@ class Prior(ABC):
     def label(self) -> str:
         """The name shown in results."""
 
+    @property
+    def normal(self) -> Normal | None:
+        """The `Normal` prior whose covariance this one scales; `None` where that is (X'X)^-1."""
+        return None
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the amount of shrinkage depends on the response."""
+        return isinstance(self, MixtureOfG | LocalEmpiricalBayes | StudentT)
+
+    def fixed_strength(self, n: float, p: int) -> float:
+        """What multiplies the prior's precision, for `n` rows and `p` candidate columns."""
+        return 0.0
+
 
 class FixedG(Prior):
     """beta ~ N(0, g sigma^2 (X'X)^-1) on centred columns, with g set before y is seen."""
@@ -37,6 +50,9 @@ class FixedG(Prior):
     @abstractmethod
     def value(self, n: float, p: int) -> float:
         """g, for `n` rows and `p` candidate columns."""
+
+    def fixed_strength(self, n: float, p: int) -> float:
+        return 1 / self.value(n, p)
 
 
 @dataclass(frozen=True)
@@ -215,9 +231,7 @@ class Normal(Prior):
             object.__setattr__(self, "cov", kept)
         elif self.scale is None:
             object.__setattr__(self, "scale", 1.0)
-        for name in ("scale", "sigma", "intercept_scale"):
-            if getattr(self, name) is not None:
-                check_above(f"Normal's {name}", getattr(self, name))
+        _check_options(self, *(["scale"] if self.cov is None else []))
 
     def __repr__(self) -> str:
         return self.label
@@ -236,12 +250,74 @@ class Normal(Prior):
 
     @property
     def label(self) -> str:
-        parts = [f"{self.scale:g}" if self.cov is None else "cov"]
-        parts += [] if self.sigma is None else [f"sigma={self.sigma:g}"]
-        parts += [] if self.standardize else ["standardize=False"]
-        if self.intercept_scale is not None:
-            parts.append(f"intercept_scale={self.intercept_scale:g}")
-        return f"Normal({', '.join(parts)})"
+        return f"Normal({'cov' if self.scale is None else format(self.scale, 'g')}{self.options})"
+
+    @property
+    def options(self) -> str:
+        text = "" if self.sigma is None else f", sigma={self.sigma:g}"
+        text += "" if self.standardize else ", standardize=False"
+        return text + (
+            f", intercept_scale={self.intercept_scale:g}" if self.intercept_scale else ""
+        )
+
+    @property
+    def normal(self) -> Normal:
+        return self if self.scale in (None, 1) else replace(self, scale=1.0)
+
+    def fixed_strength(self, n: float, p: int) -> float:
+        return float(self.scale or 1) ** -2
+
+
+@dataclass(frozen=True)
+class StudentT(Prior):
+    """A multivariate t prior on beta / sigma, with `df` degrees of freedom and scale matrix scale^2 I.
+
+    Its density is proportional to (1 + |beta|^2 / (df scale^2 sigma^2))^(-(df + k) / 2) for k
+    slopes; sigma is 1 outside the Gaussian family. The posterior can have several modes. Fits are
+    at the highest, and evidence is Laplace's approximation there (Zulj, Jin and Magnusson 2024,
+    section 4). The options are `Normal`'s.
+
+    >>> StudentT(3, 2.5).label
+    'StudentT(3, 2.5)'
+    """
+
+    df: float = 3.0
+    scale: float = 1.0
+    _: KW_ONLY
+    sigma: float | None = None
+    standardize: bool = True
+    intercept_scale: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_options(self, "df", "scale")
+
+    @property
+    def label(self) -> str:
+        return f"StudentT({self.df:g}, {self.scale:g}{self.normal.options})"
+
+    @property
+    def normal(self) -> Normal:
+        return Normal(
+            sigma=self.sigma, standardize=self.standardize, intercept_scale=self.intercept_scale
+        )
+
+    def strength(self, square: Floats, size: int) -> Floats:
+        """Of the Normal prior that pulls as hard on slopes of this squared length."""
+        return (self.df + size) / (self.df * self.scale**2 + square)
+
+    def log_density(self, square: Floats, size: int) -> Floats:
+        """Without the factor (2 pi)^(-size / 2), which Laplace's approximation cancels."""
+        from scipy.special import betaln
+
+        width, half = self.df * self.scale**2, size / 2
+        constant = math.lgamma(half) - betaln(half, self.df / 2) - half * math.log(width / 2)
+        return constant - (self.df / 2 + half) * np.log1p(square / width)
+
+
+def _check_options(prior: Normal | StudentT, *required: str) -> None:
+    for name in (*required, "sigma", "intercept_scale"):
+        if name in required or getattr(prior, name) is not None:
+            check_above(f"{type(prior).__name__}'s {name}", getattr(prior, name))
 
 
 def _check_covariance(cov: Any) -> None:
@@ -280,6 +356,12 @@ NAMED: dict[str, Prior] = {
 }
 
 PriorArgument = str | Prior | Iterable[str | Prior] | None
+
+
+def default_prior(method: str, family: str) -> Prior:
+    if family != "gaussian":
+        return UnitInformation()
+    return ZellnerSiow() if method == "bma" else Flat()
 
 
 def resolve_priors(argument: PriorArgument, default: Prior) -> tuple[Prior, ...]:

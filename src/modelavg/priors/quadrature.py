@@ -13,12 +13,13 @@ _NEGLIGIBLE = 27.0  # e^-27 is 2e-12
 
 @lru_cache(maxsize=512)
 def g_nodes(
-    prior: MixtureOfG, n: float, size: int, n_base: int, octaves: int
+    prior: MixtureOfG, n: float, size: int, n_base: int, octaves: int, whole: bool = False
 ) -> tuple[Floats, Floats]:
     """Values of g and their log prior weights, for a model of `size` shrunk columns.
 
     The rule is trapezoidal in log g, which converges geometrically for these smooth integrands,
-    and serves likelihoods that peak at any g up to 2^`octaves`.
+    and serves likelihoods that peak at any g up to 2^`octaves`. Unless `whole`, it leaves out nodes
+    that cannot matter to a linear model.
     """
     shift, scale = prior.shift_and_scale(n, max(size + n_base, 1))
     # Past its peak the integrand falls like g^-rate, and it is no narrower than rate^-1/2.
@@ -34,5 +35,5 @@ def g_nodes(
     g = shift + np.exp(log_excess)
     # The rest of the integrand only grows with g, so nodes far below this peak never matter.
     occam = log_weight - size / 2 * np.log1p(g)
-    first = np.argmax(occam > occam.max() - _NEGLIGIBLE - 3)
+    first = np.argmax(log_weight > -300 if whole else occam > occam.max() - _NEGLIGIBLE - 3)
     return g[first:], log_weight[first:]

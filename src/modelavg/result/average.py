@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import replace
 from itertools import compress
 from numbers import Real
 from typing import Any
@@ -13,18 +12,16 @@ import pandas as pd
 
 from modelavg._errors import InputError, check_choice
 from modelavg._parallel import serial_blas
-from modelavg._types import Floats, Ints
-from modelavg.design.encoder import Encoder
+from modelavg._types import Bools, Floats, Ints
+from modelavg.design.encoder import Encoder, NewRows
 from modelavg.design.problem import Problem
-from modelavg.design.space import Models
-from modelavg.families.linear import LinearFitter
 from modelavg.priors.coefficients import Prior
-from modelavg.priors.models import Uniform
-from modelavg.result.records import Diagnostics, Outcome, posterior_outcome
+from modelavg.result.intervals import coefficient_limits, prediction_table
 from modelavg.result.layout import Summary
+from modelavg.result.outcomes import single_outcome
+from modelavg.result.records import Diagnostics, Outcome
 from modelavg.result.summary import summarise
 from modelavg.search.averaging import Averaging
-from modelavg.search.model_mass import ModelMass
 
 
 class Average:
@@ -33,13 +30,13 @@ class Average:
     def __init__(
         self, problem: Problem, encoder: Encoder, priors: tuple[Prior, ...], outcome: Outcome
     ) -> None:
-        self._problem, self._encoder, self._priors, self._outcome = (
-            problem,
-            encoder,
-            priors,
-            outcome,
-        )
+        self._problem, self._encoder = problem.without_rows(), encoder
+        self._priors, self._outcome = priors, outcome
         self._scaling = problem.reduction.scaling
+        self._singles: dict[str, Average] = {}
+        # Only linear models can be fitted again once the rows are gone.
+        if problem.family != "gaussian" and not outcome.chosen_as:
+            self._singles = {which: self._single(problem, which) for which in ("best", "median")}
 
     @property
     def coef(self) -> pd.DataFrame:
@@ -57,19 +54,10 @@ class Average:
         models the light ones are sampled; `attrs["probability_error"]` of the result then bounds
         the standard error of each tail's probability.
         """
-        averaging, problem, scaling = self._averaging(level), self._problem, self._scaling
-        sampled, space = averaging.sampled, problem.space
-        rows = scaling.to_data_units(np.eye(len(self._outcome.mean))) / scaling.y_scale
-        slab = np.ones(len(rows))
-        if sampled.error and problem.kind != "written":
-            # The spike's weight is known exactly, so only the shape of the rest is sampled.
-            exact = np.repeat(self._outcome.joint.diagonal(), space.widths)
-            slab[problem.n_base :] = exact / np.maximum(sampled.column_weight, 1e-300)
-        limits = sampled.mixture.interval(rows, level, np.zeros(len(rows)), slab, averaging.workers)
-        limits *= scaling.y_scale
-        limits[: scaling.intercept] += scaling.y_centre
-        frame = self._by_column({"lower": limits[:, 0] + 0.0, "upper": limits[:, 1] + 0.0})
-        frame.attrs["probability_error"] = sampled.error
+        averaging = self._averaging(level)
+        lower, upper = coefficient_limits(self._problem, averaging, level).T
+        frame = self._by_column({"lower": lower, "upper": upper})
+        frame.attrs["probability_error"] = averaging.sampled.error
         return frame
 
     @property
@@ -98,7 +86,7 @@ class Average:
         Columns are `terms`, `prior`, `weight`, and either `log_bf` against the base model (the
         intercept and `always`), or a stack's `cv_loss`, summed over the held-out rows.
         """
-        top, (measure, values) = self._outcome.top, self._outcome.measure
+        top, stacked = self._outcome.top, self._outcome.method == "stack"
         names, free = self._term_names, set(self._problem.space.names)
         held = np.ones((len(top.score), len(names)), dtype=bool)
         held[:, [name in free for name in names]] = top.models.terms
@@ -108,7 +96,7 @@ class Average:
                 "terms": [tuple(compress(names, row)) for row in held.tolist()],
                 "prior": [labels[prior] for prior in top.prior],
                 "weight": top.score,
-                measure: values,
+                "cv_loss" if stacked else "log_bf": self._outcome.measure,
             }
         )
 
@@ -130,86 +118,75 @@ class Average:
     def predict(self, new: Any, *, offset: Any = None, precision: Any = None) -> Floats:
         """The mean response for each row of `new`, or NaN where a value that it needs is missing.
 
-        Columns are matched by name. `offset` defaults to the column that the fit used. `precision`
-        does not move the mean, and is taken so that both kinds of prediction can be called alike.
+        That is a probability for the binomial family and an expected count for the Poisson, each
+        averaged on that scale. Columns are matched by name. `offset` defaults to the column that
+        the fit used. `precision` does not move the mean; it is taken as `predict_interval` takes it.
         """
-        coefficients, lead = self._coefficients, int(self._scaling.intercept)
-        used = self._used_columns
+        if (ensemble := self._outcome.ensemble) is not None:
+            encoded, complete, rows, known = self._working_rows(new, offset=offset)
+            mean = np.full(len(encoded.x), np.nan)
+            with serial_blas():
+                mean[complete] = ensemble.mean(rows, known, self._outcome.workers)
+            return mean
+        coefficients, lead, used = (
+            self._coefficients,
+            int(self._scaling.intercept),
+            self._used_columns,
+        )
         mean = self._encoder.linear(new, coefficients[lead:][used], self._scaling.columns[used])
-        known = self._encoder.encode(new, columns=[], offset=offset).offset
         mean += coefficients[:lead].sum()
-        return mean if known is None else mean + known
+        given = self._encoder.encode(new, columns=[], offset=offset).offset
+        return mean if given is None else mean + given
 
     def predict_interval(
         self,
         new: Any,
         level: float = 0.95,
-        kind: str = "observation",
+        kind: str | None = None,
         *,
         offset: Any = None,
         precision: Any = None,
+        trials: Any = None,
     ) -> pd.DataFrame:
         """The posterior `mean`, `sd`, `lower` and `upper` for each row of `new`.
 
-        `kind` is `"observation"` for a new response, or `"mean"` for the regression function. A new
-        response has the given `precision`; else that in the fit's column, if `new` has it; else 1.
+        `kind` is `"observation"` for a new response, `"mean"` for the regression function (a
+        probability or a rate), or `"link"` for the linear predictor. The default is the first, but
+        `"mean"` for the binomial family, where an observation is the share of successes in `trials`
+        (1 unless given). A new Gaussian response has the given `precision`; else that in the fit's
+        column, if `new` has it; else 1.
         """
-        check_choice("kind", kind, ("observation", "mean"))
-        averaging, scaling, used = self._averaging(level), self._scaling, self._used_columns
-        noisy, estimate = kind == "observation", averaging.posterior.estimate
-        encoded = self._encoder.encode(
-            new,
-            columns=scaling.columns[used],
-            offset=offset,
-            precision=precision,
-            need_precision=noisy,
-        )
-        x = np.zeros((len(encoded.x), len(scaling.columns)))
-        x[:, used] = encoded.x
-        noise = (
-            np.full(len(x), float(noisy)) if encoded.precision is None else 1 / encoded.precision
-        )
-        shift = scaling.y_centre + (np.zeros(len(x)) if encoded.offset is None else encoded.offset)
-        complete = ~np.isnan(encoded.x.sum(axis=1) + noise + shift)
-        rows, noise = scaling.rows(x[complete]), noise[complete]
-        variance = ((rows @ estimate.root.T) ** 2).sum(axis=1) + noise * estimate.noise_variance
-        sampled = averaging.sampled
-        with serial_blas():
-            limits = sampled.mixture.interval(
-                rows, level, noise, np.ones(len(rows)), averaging.workers
+        family, averaging = self._problem.family, self._averaging(level)
+        kind = kind or ("mean" if family == "binomial" and trials is None else "observation")
+        check_choice("kind", kind, ("observation", "mean", "link"))
+        for name, value, owner in (
+            ("precision", precision, "gaussian"),
+            ("trials", trials, "binomial"),
+        ):
+            if value is not None and family != owner:
+                raise InputError(f"{name} is only for family={owner!r}, not {family!r}.")
+        sized = {"precision": precision, "trials": trials, "need_size": kind == "observation"}
+        encoded, complete, rows, known = self._working_rows(new, offset=offset, **sized)
+        size = np.ones(len(rows)) if encoded.size is None else encoded.size[complete]
+        table = np.full((len(complete), 4), np.nan)
+        if len(rows):
+            table[complete] = prediction_table(
+                self._problem, averaging, rows, known, size, level, kind
             )
-        table = np.full((len(x), 4), np.nan)
-        table[complete] = np.column_stack([rows @ estimate.mean, np.sqrt(variance), limits])
-        table *= scaling.y_scale
-        table[:, [0, 2, 3]] += shift[:, None]
         frame = pd.DataFrame(table, encoded.index, ["mean", "sd", "lower", "upper"])
-        frame.attrs["probability_error"] = sampled.error
+        frame.attrs["probability_error"] = averaging.sampled.error
         return frame
 
     def best(self) -> Average:
         """The most probable model; for a stack, the candidate with the lowest held-out loss."""
-        best = self._outcome.best
-        return self._single("best", best.models, int(best.prior[0]))
+        return self._singles.get("best") or self._single(self._problem, "best")
 
     def median(self) -> Average:
         """The model of the terms with over half the weight, under the prior with the most weight.
 
         If those terms are dependent or pass a cap on size, the lightest are left out.
         """
-        space, top = self._problem.space, self._outcome.top
-        prior = int(np.bincount(top.prior, top.score).argmax())
-        fitter = LinearFitter(self._problem, self._priors[prior])
-        weights = self._outcome.joint.diagonal()
-        depth = [len(margins) for margins in space.margins]
-        terms = [term for term in np.lexsort((depth, -weights.round(9))) if weights[term] > 0.5]
-        while True:
-            model = space.model(terms)
-            # A candidate may code its terms in its own way, or stand outside the cap.
-            listed = top.models[(top.models.terms == model.terms).all(axis=1)]
-            small = len(terms) <= space.max_terms and model.columns.sum() <= space.max_columns
-            if len(listed) or (small and np.isfinite(fitter.fit(model).log_bf[0])):
-                return self._single("median", listed[:1] if len(listed) else model, prior)
-            terms.pop()
+        return self._singles.get("median") or self._single(self._problem, "median")
 
     def summary(self) -> Summary:
         """The report that `print` shows: a string, which a notebook displays as HTML."""
@@ -269,13 +246,22 @@ class Average:
             )
         return self._outcome.averaging
 
-    def _single(self, method: str, model: Models, prior: int) -> Average:
-        model = replace(model, share=np.ones(1))
-        problem = replace(self._problem, space=replace(self._problem.space, listed=model))
-        fitter = LinearFitter(problem, self._priors[prior])
-        odds = Uniform().odds(len(problem.space.names), problem.per_term)
-        mass = ModelMass(odds, problem.space, fitter.plain)
-        outcome = posterior_outcome(method, Averaging([fitter], mass, self._outcome.workers, 0), {})
-        note = "This model was chosen from the data, which its sds and intervals do not allow for."
-        problem = problem if note in problem.notes else problem.noted(note)
-        return Average(problem, self._encoder, (fitter.prior,), outcome)
+    def _working_rows(self, new: Any, **given: Any) -> tuple[NewRows, Bools, Floats, Floats]:
+        """The encoded rows; which are complete; and the working rows and offsets of those."""
+        scaling, used = self._scaling, self._used_columns
+        encoded = self._encoder.encode(new, columns=scaling.columns[used], **given)
+        known = np.zeros(len(encoded.x)) if encoded.offset is None else encoded.offset
+        complete = ~np.isnan(
+            encoded.x.sum(axis=1) + known + (0 if encoded.size is None else encoded.size)
+        )
+        x = encoded.x if complete.all() else encoded.x[complete]
+        if len(used) < len(scaling.columns):
+            x, some = np.zeros((len(x), len(scaling.columns))), x
+            x[:, used] = some
+        return encoded, complete, scaling.rows(x), known[complete]
+
+    def _single(self, problem: Problem, which: str) -> Average:
+        if self._outcome.chosen_as:
+            return self
+        problem, prior, outcome = single_outcome(problem, self._priors, self._outcome, which)
+        return Average(problem, self._encoder, (prior,), outcome)

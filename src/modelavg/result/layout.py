@@ -29,7 +29,7 @@ class Summary(str):
     _parts: tuple[str, Sequence[Section]]
 
     def __new__(cls, title: str, sections: Sequence[Section]) -> Summary:
-        blocks = [_printable(title), *("\n".join(_lines(section)) for section in sections)]
+        blocks = [printable(title), *("\n".join(_lines(section)) for section in sections)]
         summary = super().__new__(cls, "\n\n".join(blocks))
         summary._parts = (title, sections)
         return summary
@@ -47,7 +47,7 @@ class Summary(str):
         return f'<div class="tex2jax_ignore mathjax_ignore"><h3>{escape(title)}</h3>{body}</div>'
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Names from data must not steer the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
@@ -57,11 +57,11 @@ def _lines(section: Section) -> Iterator[str]:
         yield section.heading
     for paragraph in section.text:
         yield textwrap.fill(
-            _printable(paragraph), _WIDTH, initial_indent="  ", subsequent_indent="  "
+            printable(paragraph), _WIDTH, initial_indent="  ", subsequent_indent="  "
         )
     if table := section.table:
         rows = [
-            [*map(_printable, row)]
+            [*map(printable, row)]
             for row in ([table.header] if table.header else []) + [*table.rows]
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

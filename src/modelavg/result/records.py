@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from modelavg._parallel import Workers
 from modelavg._types import Floats
+from modelavg.families.ensemble import Ensemble
 from modelavg.search.averaging import Averaging
 from modelavg.search.posterior import Ranking
 
@@ -40,36 +40,22 @@ class Outcome:
     """In working units, and over the free terms."""
 
     method: str
-    """"bma", "stack", or "best" or "median" for one model taken from either."""
+    """Either "bma" or "stack"."""
     settings: Mapping[str, str]
     mean: Floats
     joint: Floats
     by_count: Floats
     top: Ranking
     """With weights as scores."""
-    measure: tuple[str, Floats]
-    """The name and values of the last column of the table of models."""
+    measure: Floats
+    """For each of `top`: its log Bayes factor, or in a stack its held-out loss."""
     best: Ranking
     n_models: int
     workers: Workers
+    ensemble: Ensemble | None
+    """What predicts, where averaging the coefficients does not average the predictions."""
     averaging: Averaging | None = None
+    chosen_as: str | None = None
+    """For one model taken from an average: "best" or "median"."""
     objective: float | None = None
     gap: float | None = None
-
-
-def posterior_outcome(method: str, averaging: Averaging, settings: Mapping[str, str]) -> Outcome:
-    posterior = averaging.posterior
-    top = posterior.top
-    return Outcome(
-        method=method,
-        settings=settings,
-        mean=posterior.estimate.mean,
-        joint=np.clip(posterior.joint, 0, 1),
-        by_count=posterior.by_count,
-        top=Ranking(top.models, np.exp(top.score - posterior.log_mass), top.prior),
-        measure=("log_bf", averaging.log_bayes_factors()),
-        best=Ranking(top.models[:1], top.score[:1], top.prior[:1]),
-        n_models=posterior.n_models,
-        workers=averaging.workers,
-        averaging=averaging,
-    )

@@ -46,19 +46,25 @@ def summarise(fit: Average, problem: Problem, outcome: Outcome, priors: Sequence
         )
     if problem.notes:
         sections.append(Section("Notes", text=problem.notes))
-    return Summary(f"{_TITLES[outcome.method]} for {problem.design.response}", sections)
+    return Summary(
+        f"{_TITLES[outcome.chosen_as or outcome.method]} for {problem.design.response}", sections
+    )
 
 
 def _settings(problem: Problem, outcome: Outcome, priors: Sequence[str]) -> Table:
     rows = f"{problem.n_rows:,}"
     rows += f", counting as {problem.n:,.10g}" if problem.n != problem.n_rows else ""
     rows += f" ({problem.dropped_rows:,} dropped)" if problem.dropped_rows else ""
+    classes = problem.design.classes
+    positive = f", for the probability of {classes[1]!r}" if classes else ""
     shown = priors if len(priors) <= 4 else [*priors[:2], "...", priors[-1]]
     settings = {
-        "Family": "gaussian" + ("" if problem.design.intercept else ", no intercept"),
+        "Family": problem.family
+        + positive
+        + ("" if problem.design.intercept else ", no intercept"),
         "Rows": rows,
     }
-    if outcome.method in ("bma", "stack"):
+    if not outcome.chosen_as:
         space = problem.space
         models = _KINDS[problem.kind].format(len(space.names))
         if space.listed is None and space.max_terms < len(space.names):

@@ -111,7 +111,8 @@ class BlockWalk:
         weakest = sorted(block.free, key=lambda term: max(fit[list(space.columns[term])]))
         inner = frozenset().union(*(space.margins[term] for term in block.free))
         outer = sorted((t for t in weakest if t not in inner), key=lambda t: len(space.margins[t]))
-        in_lanes = outer[:LANE_BITS]
+        # Each lane term costs a whole triangle, and a wide space is too tightly capped to gain.
+        in_lanes = outer[: LANE_BITS if space.n_columns <= 200 else 1]
         walked = sorted(
             (t for t in weakest if t not in in_lanes), key=lambda t: -len(space.margins[t])
         )
@@ -207,6 +208,8 @@ class BlockWalk:
         second[np.tril_indices(width)] = root[kernel.VECTOR + width :]
         covariance = second + np.tril(second, -1).T - np.outer(mean, mean)
         covariance[0, 0] = sums[kernel.SQUARED_LOSS] - sums[kernel.LOSS] ** 2
+        if covariance[0, 0] < 1e-16:  # s barely varies, and its covariances are only rounding
+            covariance[0, 1:] = covariance[1:, 0] = 0.0
         units = self._lengths[0] / self._lengths
         included, free = space.columns_of(self.block.included), space.columns_of(self.block.free)
         matrix = np.zeros((space.n_columns, width))

@@ -11,6 +11,7 @@ from modelavg._types import Floats
 from modelavg.design.problem import Problem
 from modelavg.design.space import Models
 from modelavg.families.linear import regress_out_base
+from modelavg.search.tree import MOST_COLUMNS
 
 LOG_MODELS_PER_ROW = 0.3
 """A stack overfits in step with log(candidates) / rows. docs/stacking.md has the measurements."""
@@ -24,7 +25,7 @@ def against_overfitting(problem: Problem) -> tuple[Problem, Models]:
     if space.size <= allowed or len(space.names) < 2:
         return problem, none
     most = 1
-    while replace(space, max_terms=most + 1).size <= allowed:
+    while replace(space, max_terms=most + 1).size <= allowed and space.n_columns <= MOST_COLUMNS:
         most += 1
     larger = {}
     if most < len(strong := _strong_terms(problem)):

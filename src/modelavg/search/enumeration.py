@@ -19,7 +19,9 @@ _MOST_REFINED = 2000
 
 def has_tree(fitter: LinearFitter, mass: ModelMass) -> bool:
     """A walk carries one determinant, of cross-products that add up column by column."""
-    return fitter.covariance is None or (fitter.covariance.ndim == 1 and not mass.odds.dilution)
+    if fitter.covariance is None:
+        return True
+    return fitter.covariance.ndim == 1 and not (mass.odds.dilution or fitter.prior.adapts)
 
 
 class TreeSearch:

@@ -4,40 +4,47 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.design.space import Models
-from modelavg.families.linear import LinearFitter
+from modelavg.families.fitter import Fitter
 from modelavg.search.model_mass import ModelMass
-from modelavg.search.posterior import Posterior, Ranking, join, normalise
+from modelavg.search.posterior import Posterior, Ranking, join, normalise, term_sums
 
 Result = TypeVar("Result")
 
 
-def posterior_of(models: Models, fitter: LinearFitter, mass: ModelMass) -> Posterior | None:
+def posterior_of(models: Models, fitter: Fitter, mass: ModelMass) -> Posterior | None:
+    return _weigh(models, fitter, mass)[0]
+
+
+def _weigh(models: Models, fitter: Fitter, mass: ModelMass) -> tuple[Posterior | None, Any, Floats]:
     fits = fitter.fit(models)
     score = fits.log_bf + mass.log_prior(models)
     if not (scored := int((score > -np.inf).sum())):
-        return None
+        return None, fits, score
     weights, log_mass = normalise(score)
-    joint = (models.terms.T * weights) @ models.terms
-    by_count = np.bincount(models.terms.sum(axis=1), weights, len(joint) + 1).astype(float)
-    top = Ranking.of(models, score)
-    return Posterior(log_mass, scored, fits.estimate(weights), joint, by_count, top)
+    sums = (fits.estimate(weights), *term_sums(models, weights))
+    return Posterior(log_mass, scored, *sums, Ranking.of(models, score)), fits, score
 
 
 class ListedSearch:
-    def __init__(self, fitter: LinearFitter, mass: ModelMass) -> None:
+    def __init__(self, fitter: Fitter, mass: ModelMass) -> None:
         self._fitter, self._mass = fitter, mass
 
-    def run(self, workers: Workers) -> Posterior | None:
+    def run(
+        self, workers: Workers, keep: Callable[[Any, Floats], None] | None = None
+    ) -> Posterior | None:
+        """`keep` sees each chunk's fits and scores, in a fixed order."""
         total = None
-        for part in self._map(lambda m: posterior_of(m, self._fitter, self._mass), workers):
+        for part, fits, score in self._map(lambda m: _weigh(m, self._fitter, self._mass), workers):
             total = join([total, part])
+            if keep is not None:
+                keep(fits, score)
         return total
 
     def sample(
@@ -61,4 +68,8 @@ class ListedSearch:
     def _map(self, function: Callable[[Models], Result], workers: Workers) -> Iterator[Result]:
         space = self._mass.space
         size = int(np.clip((1 << 22) // (space.n_columns + 1) ** 2, 64, 4096))
+        # Leave some work for each thread, but enough in a chunk to pay for its p x p sums.
+        size = max(
+            min(size, math.ceil(space.size / 8)), 64, space.n_columns // max(space.max_terms, 1)
+        )
         return workers.map(function, space.chunks(size), "Models", math.ceil(space.size / size))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelavg._types import Floats, Ints
+from modelavg._types import Bools, Floats, Ints
 from modelavg.design.space import Models
 from modelavg.families.estimate import Estimate, blend
 
@@ -22,6 +22,9 @@ class Ranking:
     models: Models
     score: Floats
     prior: Ints
+
+    def __getitem__(self, rows: slice | Ints | Bools) -> Ranking:
+        return Ranking(self.models[rows], self.score[rows], self.prior[rows])
 
     @staticmethod
     def of(models: Models, score: Floats, prior: Ints | int = 0, most: int = SHORTLIST) -> Ranking:
@@ -48,6 +51,14 @@ class Posterior:
     by_count: Floats
     """The probability of each number of terms."""
     top: Ranking
+
+
+def term_sums(models: Models, weights: Floats) -> tuple[Floats, Floats]:
+    """The weight on each pair of terms, and on each number of terms."""
+    terms = models.terms[weights != 0]
+    weights = weights[weights != 0]
+    by_count = np.bincount(terms.sum(axis=1), weights, terms.shape[1] + 1)
+    return (terms.T * weights) @ terms, by_count.astype(float)
 
 
 def normalise(log_weights: Floats) -> tuple[Floats, float]:

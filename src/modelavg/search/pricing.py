@@ -13,11 +13,11 @@ from modelavg._parallel import Workers
 from modelavg._simd import LANES, wide_zeros
 from modelavg._types import Floats
 from modelavg.design.space import Space
+from modelavg.families.linear import skips_singular
 from modelavg.holdout.folds import Fold
 from modelavg.holdout.linear import LinearHeldOut, Shape, student_constant
-from modelavg.priors.coefficients import FixedG, Flat, Normal, Prior
+from modelavg.priors.coefficients import Flat, Prior
 from modelavg.priors.covariance import working_covariance
-from modelavg.families.linear import skips_singular
 from modelavg.search import price_kernel as kernel
 from modelavg.search.blocks import Block, conditioned_blocks
 from modelavg.search.posterior import Ranking
@@ -200,7 +200,19 @@ class _Walk:
 
 def has_price_tree(held_out: LinearHeldOut) -> bool:
     problem = held_out.problem
-    fixed = all(isinstance(prior, Flat | FixedG | Normal) for prior in held_out.priors)
-    normals = (shape.normal for shape in held_out.shapes if shape.normal is not None)
-    diagonal = all(working_covariance(normal, problem).ndim == 1 for normal in normals)
-    return fixed and diagonal and problem.space.n_columns <= MOST_COLUMNS
+    if problem.space.n_columns > MOST_COLUMNS or any(prior.adapts for prior in held_out.priors):
+        return False
+    for shape in held_out.shapes:
+        length = np.ones(1)
+        if shape.normal is not None:
+            variance = working_covariance(shape.normal, problem)
+            if variance.ndim == 2:
+                return False
+            length = variance * held_out.plain.lengths[:-1] ** 2
+        # Where a fold lacks a direction, cross-products would lose a very weak prior to rounding.
+        strengths = [held_out.strength(held_out.priors[at], shape.folds[0]) for at in shape.members]
+        if any(0 < strength < 1e-9 * length.max(initial=0) for strength in strengths):
+            ranks = (np.linalg.matrix_rank(fold.train[:, :-1], rtol=1e-9) for fold in shape.folds)
+            if min(ranks) < min(problem.space.n_columns, problem.dof):
+                return False
+    return True

@@ -64,7 +64,10 @@ def solve(
         return Stacked(pool, solve_simplex(values, penalty, start))
     # Weights that sum to one see only the errors, which a large mean would round.
     response = held_out.response * (constraint in ("none", "nonnegative"))
-    return Stacked(pool, solve_squares(response[:, None] - values, response, constraint))
+    predictions = response[:, None] - values
+    # A free weight would magnify the rounding error of a candidate that is shrunk to nothing.
+    predictions[:, np.linalg.norm(predictions, axis=0) < 1e-12 * np.linalg.norm(response)] = 0.0
+    return Stacked(pool, solve_squares(predictions, response, constraint))
 
 
 def generate_columns(
@@ -72,7 +75,7 @@ def generate_columns(
 ) -> Stacked:
     seen = {row.tobytes() for row in first.terms}
     stacked = solve(held_out.evaluate(first), held_out, constraint)
-    most = int(np.clip((1 << 23) // held_out.cost, 8, max(8, 200 // held_out.n_priors)))
+    most = int(np.clip((1 << 23) // held_out.cost, 8, max(8, 200 // len(held_out.priors))))
     for _ in range(_MOST_PASSES):
         found = Models.join(
             [r.models for r in pricer.price(_duals(stacked, held_out, constraint), most, workers)]
@@ -96,13 +99,17 @@ def _duals(stacked: Stacked, held_out: HeldOut, constraint: str) -> Duals:
         mixture = np.logaddexp.reduce(pool.values[used] + np.log(weights[used, None]), axis=0)
         return Duals(held_out.counts / held_out.counts.sum(), mixture, 1 + _GAP)
     error = weights[used] @ pool.values[used]
-    level = error @ error + weights @ pool.penalty / 2
+    floor = _GAP * objective / 2 - error @ error - weights @ pool.penalty / 2
     if constraint == "nonnegative":
-        error += (1 - weights.sum()) * held_out.response
-        level = error @ held_out.response
+        # The models in use all have one slope. Free to grow, any weight could exploit a steeper one.
+        residual = error + (1 - weights.sum()) * held_out.response
+        error, floor = (
+            residual,
+            -residual @ (error / weights.sum() if len(used) else held_out.response),
+        )
     # Nothing improves on a perfect fit, though rounding would suggest otherwise for ever.
     perfect = objective <= held_out.least_rss
-    return Duals(error, np.zeros(len(error)), np.inf if perfect else _GAP * objective / 2 - level)
+    return Duals(error, np.zeros(len(error)), np.inf if perfect else floor)
 
 
 @dataclass(frozen=True)

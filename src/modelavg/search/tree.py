@@ -12,7 +12,7 @@ from modelavg._types import Bools, Floats, Ints
 from modelavg.design.space import Space, count_subsets
 from modelavg.search.tree_kernel import Branch, Shortlist, Tree, Words
 
-MOST_COLUMNS = 400
+MOST_COLUMNS = 2000
 """A walk keeps a triangle of cross-products for each level, so its memory bounds the width."""
 
 

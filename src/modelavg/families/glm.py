@@ -1,0 +1,131 @@
+"""Logistic and Poisson models fitted one by one, on all rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelavg._errors import NoModeError
+from modelavg._types import Bools, Floats, Ints
+from modelavg.design.rank import Projection
+from modelavg.design.space import Models
+from modelavg.families.estimate import Estimate, mixture_estimate
+from modelavg.families.laplace import Laplace
+from modelavg.families.mixture import Components
+from modelavg.families.newton import GlmBatch, GlmRows
+from modelavg.priors.coefficients import Prior
+
+BATCH = 1 << 17
+"""Numbers in a batch's columns: few enough to stay in the cache between its passes."""
+
+
+@dataclass(frozen=True)
+class GlmGroup:
+    """The normal posteriors of models of one size, over their own working columns."""
+
+    index: Ints
+    columns: Ints
+    """With the base model's."""
+    mean: Floats
+    root: Floats
+
+    def __getitem__(self, kept: Bools) -> GlmGroup:
+        return GlmGroup(self.index[kept], self.columns[kept], self.mean[kept], self.root[kept])
+
+    def dense(self, width: int) -> Floats:
+        means = np.zeros((len(self.index), width))
+        np.put_along_axis(means, self.columns, self.mean, axis=1)
+        return means
+
+
+@dataclass(frozen=True)
+class GlmFits:
+    log_bf: Floats
+    groups: list[GlmGroup]
+    width: int
+
+    def means(self) -> Floats:
+        means = np.zeros((len(self.log_bf), self.width))
+        for group in self.groups:
+            means[group.index] = group.dense(self.width)
+        return means
+
+    def estimate(self, weights: Floats) -> Estimate:
+        spreads = ((g.index, g.columns, g.root.transpose(0, 2, 1)) for g in self.groups)
+        return mixture_estimate(self.means(), weights, spreads, 0.0)
+
+
+def normal_components(
+    drawn: Sequence[tuple[GlmGroup, Floats]], width: int
+) -> tuple[Projection, list[Components]]:
+    """A part of a `Mixture`. Nothing was regressed out, and each model is one normal."""
+    none = Projection(
+        np.zeros((0, 0)), np.zeros(0), np.zeros((0, width + 1)), np.zeros((0, 0)), False
+    )
+    return none, [
+        Components(
+            g.columns,
+            g.mean,
+            g.root,
+            np.arange(len(w)),
+            w,
+            np.tile([1.0, 0, 1, 0], (len(w), 1)),
+            math.inf,
+        )
+        for g, w in drawn
+    ]
+
+
+class GlmFitter:
+    """One prior on one data set."""
+
+    def __init__(self, rows: GlmRows, prior: Prior) -> None:
+        self.rows, self.prior, self.plain = rows, prior, rows.plain
+        problem, normal = rows.problem, prior.normal
+        empty = GlmBatch.build(rows, np.zeros((1, 0), dtype=int), normal)
+        targets = empty.targets(rows.base_start)
+        (base,) = Laplace(empty, rows.weight, problem.n).fit([prior], targets, True)
+        self._base_beta, self._base_evidence = base.mean[0], float(base.log_evidence[0])
+        if math.isnan(self._base_evidence):
+            raise NoModeError(problem.space.model([]).columns[0])
+        proper = normal.intercept_scale if normal and problem.design.intercept else None
+        self.log_base = self._base_evidence - math.log(proper or 1.0)
+
+    def fit(self, models: Models) -> GlmFits:
+        problem = self.rows.problem
+        log_bf, groups = np.full(len(models), -np.inf), list[GlmGroup]()
+        for group, evidence in self._groups(models, modes_only=False):
+            log_bf[group.index] = evidence - self._base_evidence
+            groups.append(group)
+        return GlmFits(log_bf, groups, problem.n_base + problem.space.n_columns)
+
+    def means(self, models: Models) -> Floats:
+        """Working coefficients by model; NaN for a singular one."""
+        means = np.full((len(models), len(self.rows.columns)), np.nan)
+        for group, _ in self._groups(models, modes_only=True):
+            means[group.index] = group.dense(means.shape[1])
+        return means
+
+    def _groups(self, models: Models, modes_only: bool) -> Iterator[tuple[GlmGroup, Floats]]:
+        rows, n_base = self.rows, self.rows.problem.n_base
+        for index, columns in models.by_size(4 * BATCH // len(rows.y)):
+            batch = GlmBatch.build(rows, columns, self.prior.normal, modes_only=modes_only)
+            targets, laplace = (
+                batch.targets(self._base_beta),
+                Laplace(batch, rows.weight, rows.problem.n),
+            )
+            (found,) = laplace.fit([self.prior], targets, not modes_only)
+            index, basis = index[targets.model], batch.basis[targets.model]
+            if (failed := np.isnan(found.log_evidence)).any():
+                raise NoModeError(models.columns[index[failed.argmax()]])
+            held = np.column_stack(
+                [np.tile(np.arange(n_base), (len(index), 1)), columns[targets.model] + n_base]
+            )
+            root = basis[..., :0] if modes_only else basis @ found.root
+            yield (
+                GlmGroup(index, held, (basis @ found.mean[..., None])[..., 0], root),
+                found.log_evidence,
+            )
