@@ -57,7 +57,7 @@ class Rows:
 def resolve_splits(cv: Any, problem: Problem, rng: np.random.Generator) -> Splits:
     design, sample = problem.design, problem.design.sample
     y, classes = sample.y, None
-    if getattr(problem, "family", None) == "binomial":
+    if problem.family == "binomial":
         trials = np.ones(len(y)) if sample.trials is None else sample.trials
         classes = np.column_stack([trials - y, y])
         # The class itself for single trials; otherwise, whether the row's rate is a high one.

@@ -11,11 +11,11 @@ import pandas as pd
 from sklearn.utils.parallel import Parallel, delayed
 
 from modelavg._errors import InputError, warn
-from modelavg._support import SIGNED
 from modelavg._types import Floats, Ints
 from modelavg.design.frames import as_raw
 from modelavg.design.values import read_labels
 from modelavg.holdout.splits import Rows, Split, Splits, split_rows, training_rows
+from modelavg.search.stack_search import SIGNED
 from modelavg.sklearn._inputs import take_rows
 from modelavg.sklearn._members import Member, naming_failures, predict_member
 from modelavg.weights import Weights, least_squares, log_score
