@@ -59,7 +59,7 @@ def g_grid(prior, n, k, n_base, p):
 
 @dataclass
 class Posterior:
-    """A mixture over g of multivariate t distributions, for the base columns and then the model's."""
+    """A mixture over g of multivariate t distributions, for the base columns, then the model's."""
 
     log_evidence: float
     weight: np.ndarray
@@ -82,14 +82,11 @@ def posterior(train, columns, prior, shaping=None):
     n, n_base, k = len(train.y), train.base.shape[1], len(columns)
     z = np.column_stack([train.base, train.x[:, columns]])
     gram, moment = z.T @ (train.w[:, None] * z), z.T @ (train.w * train.y)
-    rss_of = lambda m: (
-        train.w
-        @ (
-            train.y
-            - m @ np.linalg.lstsq(m * np.sqrt(train.w)[:, None], train.y * np.sqrt(train.w))[0]
-        )
-        ** 2
-    )  # noqa: E731
+
+    def rss_of(m):
+        root = np.sqrt(train.w)
+        return train.w @ (train.y - m @ np.linalg.lstsq(m * root[:, None], train.y * root)[0]) ** 2
+
     dof, shape, proper = n - n_base, np.zeros_like(gram), list(range(n_base, n_base + k))
     if prior in ("flat", "bic", "aic", "aicc"):
         size, rss = n_base + k + 1, rss_of(z)

@@ -85,7 +85,7 @@ class Glm:
         return constant - (prior.df + k) / 2 * np.log1p(square / width)
 
     def student_modes(self, prior, starts):
-        """By a general optimiser from many starts: the modes found, highest first, and their heights."""
+        """By a general optimiser from many starts: the modes, highest first, and their heights."""
         shape, rng, found = self.shape(prior), np.random.default_rng(0), []
 
         def loss(beta):

@@ -1,23 +1,16 @@
-"""The jobs by name. Each takes `quick`, which scales it down, and yields rows."""
+"""The jobs by name. Each takes `quick`, which scales it down, and yields rows.
+
+Every module here lists its own in `JOBS`.
+"""
 
 from collections.abc import Callable, Iterator
+from importlib import import_module
+from pkgutil import iter_modules
 
-from benchmarks.jobs import bma, command, estimators, logistic, stack, weights
 from benchmarks.rows import Row
 
 JOBS: dict[str, Callable[[bool], Iterator[Row]]] = {
-    "bma-p20": bma.twenty_terms,
-    "bma-p28": bma.pure_noise,
-    "bma-rows": bma.million_rows,
-    "bma-jzs": bma.zellner_siow,
-    "bma-bms": bma.beside_bms,
-    "bma-predict": bma.prediction,
-    "stack-subsets": stack.subsets,
-    "stack-ridge": stack.ridges,
-    "weights-arviz": weights.beside_arviz,
-    "weights-loo": weights.beside_loo,
-    "logistic-bma": logistic.subsets,
-    "logistic-stack": logistic.ridges,
-    "estimators": estimators.three_members,
-    "command": command.uscrime,
+    name: job
+    for module in iter_modules(__path__)
+    for name, job in import_module(f"{__name__}.{module.name}").JOBS.items()
 }

@@ -130,3 +130,13 @@ def prediction(quick: bool) -> Iterator[Row]:
     peer = measure_peer("BAS `predict(se.fit=TRUE)`", bas.prediction, make, 1, warm_up=False)
     work = f"`predict_interval`, UScrime, p {p}, g-prior, 5 rows"
     yield Row(work, mine, peer, None, against(mine, peer, judge))
+
+
+JOBS = {
+    "bma-p20": twenty_terms,
+    "bma-p28": pure_noise,
+    "bma-rows": million_rows,
+    "bma-jzs": zellner_siow,
+    "bma-bms": beside_bms,
+    "bma-predict": prediction,
+}

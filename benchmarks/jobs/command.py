@@ -64,3 +64,6 @@ def _on_cores(count: int) -> Iterator[None]:
         yield
     finally:
         os.sched_setaffinity(0, cores)
+
+
+JOBS = {"command": uscrime}

@@ -49,3 +49,6 @@ def three_members(quick: bool) -> Iterator[Row]:
     )
     work = f"`StackedRegressor`, n {n}, p {p}, ridge, forest and boosting, {_FOLDS} folds"
     yield Row(work, mine, peer, Faster(1), against(mine, peer, judge))
+
+
+JOBS = {"estimators": three_members}

@@ -63,3 +63,6 @@ def ridges(quick: bool) -> Iterator[Row]:
     checks = predicts_as_well(left_out.answer, mine.answer.fit.predict(sample.fresh))
     peer = replace(mine, name=f"our {_FOLDS} folds")
     yield Row(f"{work}, leave-one-out", left_out, peer, Faster(1), checks)
+
+
+JOBS = {"logistic-bma": subsets, "logistic-stack": ridges}

@@ -72,3 +72,6 @@ def ridges(quick: bool) -> Iterator[Row]:
 
     peer = measure_peer("`RidgeCV`", partial(scikit.ridge_cv, scales=scales), make, 9)
     yield Row(work, mine, peer, Faster(1.5), [gap, *against(mine, peer, selects_the_same)])
+
+
+JOBS = {"stack-subsets": subsets, "stack-ridge": ridges}

@@ -45,3 +45,6 @@ def _row(
     ]
     n, models = log_density.shape
     return Row(f"`weights.log_score`, {n:,} x {models}", mine, peer, target, checks)
+
+
+JOBS = {"weights-arviz": beside_arviz, "weights-loo": beside_loo}

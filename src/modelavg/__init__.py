@@ -38,10 +38,15 @@ __all__ = [
     "weights",
 ]
 
-_SUBPACKAGES = ("datasets", "sklearn", "weights")
+_SUBPACKAGES = ("datasets", "simulation", "sklearn", "weights")
 _HOMES = {
     "_bma": ("bma",),
     "_stack": ("stack",),
+    "comparison": ("compare",),
+    "model_geometry": ("geometry",),
+    "refinement": ("refine",),
+    "simulation": ("simulate",),
+    "storage": ("load",),
     "priors.coefficients": ("GPrior", "HyperG", "Normal", "StudentT"),
     "priors.models": ("Bernoulli", "BetaBinomial", "Dilution"),
     "result.average": ("Average",),

@@ -110,6 +110,7 @@ def bma(
         trials=trials,
         positive=positive,
         missing=missing,
+        rows_needed=family != "gaussian",
     )
     with serial_blas():
         problem = within_rows(

@@ -58,11 +58,14 @@ def stack(
 
     Parameters
     ----------
-    formula, data, family, models, always, max_terms, precision, counts, offset, trials, positive, missing
+    formula, data, family, models, always, max_terms
+        As for `bma`.
+    precision, counts, offset, trials, positive, missing
         As for `bma`.
     prior
         `"flat"` for least squares, any of `bma`'s priors but the information criteria, or a list.
-        The default is least squares, with the subsets' size capped where rows are few.
+        The default is least squares, or `"g"` outside the Gaussian family, with the subsets' size
+        capped where rows are few.
     loss
         `"squared"` error or `"log"` density on the held-out rows, or `"mallows"` (Hansen 2007).
     constraint
@@ -151,13 +154,15 @@ def _note_rows(problem: Problem, held_out: HeldOut, pool: Candidates) -> Problem
     ):
         unseen = unseen | held_out.evaluate(space.model(range(len(space.names)))).unseen
     if unseen.any():
+        names = problem.row_names(np.unique(held_out.rows[unseen]))
         problem = problem.noted(
-            f"Some models cannot predict rows {problem.row_names(np.unique(held_out.rows[unseen]))} "
-            "from the others (leverage 1). There they are given the base model's prediction."
+            f"Some models cannot predict rows {names} from the others (leverage 1). "
+            "There they are given the base model's prediction."
         )
     if len(held_out.unscored):
         problem = problem.noted(
             f"No model can predict rows {problem.row_names(held_out.unscored)} from the others "
-            "(leverage 1, or the only rows of a class). They count in the fits, but not towards the weights."
+            "(leverage 1, or the only rows of a class). "
+            "They count in the fits, but not towards the weights."
         )
     return problem

@@ -44,8 +44,8 @@ UNSUPPORTED: tuple[tuple[Callable[[Request], bool], str], ...] = (
     ),
     (
         lambda r: r.family != "gaussian" and r.has(LocalEmpiricalBayes),
-        "prior='eb-local' is for family='gaussian': elsewhere the g that maximises the evidence can "
-        "be infinite. Use a mixture such as 'hyper-g/n', which also learns g.",
+        "prior='eb-local' is for family='gaussian': elsewhere the g that maximises the evidence "
+        "can be infinite. Use a mixture such as 'hyper-g/n', which also learns g.",
     ),
     (
         lambda r: r.family != "gaussian" and r.loss == "mallows",
@@ -54,8 +54,8 @@ UNSUPPORTED: tuple[tuple[Callable[[Request], bool], str], ...] = (
     ),
     (
         lambda r: r.method == "bma" and r.has(Flat),
-        "bma cannot use prior='flat': an improper prior on the slopes gives no evidence to compare. "
-        "For least-squares fits use prior='bic'.",
+        "bma cannot use prior='flat': an improper prior on the slopes gives no evidence to "
+        "compare. For least-squares fits use prior='bic'.",
     ),
     (
         lambda r: r.method == "bma" and len(set(map(_footing, r.priors))) > 1,
@@ -65,8 +65,8 @@ UNSUPPORTED: tuple[tuple[Callable[[Request], bool], str], ...] = (
     ),
     (
         lambda r: r.method == "stack" and r.has(Criterion),
-        "stack cannot use 'bic', 'aic' or 'aicc': they set model weights, which a stack learns from "
-        "held-out rows. For least-squares fits use prior='flat'.",
+        "stack cannot use 'bic', 'aic' or 'aicc': they set model weights, which a stack learns "
+        "from held-out rows. For least-squares fits use prior='flat'.",
     ),
     (
         lambda r: r.loss == "log" and r.constraint != "simplex",
@@ -83,8 +83,8 @@ UNSUPPORTED: tuple[tuple[Callable[[Request], bool], str], ...] = (
     ),
     (
         lambda r: r.loss == "mallows" and any(prior.adapts for prior in r.priors),
-        "loss='mallows' needs fits that are linear in the response, and a prior that learns its scale does "
-        "not give them. Use prior='flat', 'g' or Normal, or loss='squared'.",
+        "loss='mallows' needs fits that are linear in the response, and a prior that learns "
+        "its scale does not give them. Use prior='flat', 'g' or Normal, or loss='squared'.",
     ),
 )
 

@@ -13,6 +13,7 @@ import modelavg as mv
 SCALES = np.geomspace(1e-3, 1, 10)
 
 
+@pytest.mark.filterwarnings("ignore:Overdispersion")
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
 def test_the_highest_mode_beats_a_multi_start_search(family):
     frame, winners = simulated(family, 0, 120, 5, signal=(1.6, -1.2, 0.9)), set()

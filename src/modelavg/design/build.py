@@ -29,6 +29,7 @@ def build_design(
     positive: object = None,
     groups: object = None,
     missing: str = "drop",
+    rows_needed: bool = True,
 ) -> tuple[Design, Encoder]:
     """Check the input and encode it. The design shares no values with `data`."""
     check_choice("missing", missing, ("drop", "raise"))

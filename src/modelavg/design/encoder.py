@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from modelavg._errors import InputError
-from modelavg._types import Floats
+from modelavg._types import Floats, Ints
 from modelavg.design.coding import Part, Recipe, column_name
 from modelavg.design.frames import Frame
 from modelavg.design.values import read_numbers, reject, reject_infinite
@@ -43,7 +43,7 @@ class Encoder:
         self,
         new: object,
         *,
-        columns: Sequence[int] | None = None,
+        columns: Sequence[int] | Ints | None = None,
         precision: object = None,
         offset: object = None,
         trials: object = None,
@@ -59,7 +59,9 @@ class Encoder:
             frame.index,
         )
 
-    def linear(self, new: object, coef: Floats, columns: Sequence[int] | None = None) -> Floats:
+    def linear(
+        self, new: object, coef: Floats, columns: Sequence[int] | Ints | None = None
+    ) -> Floats:
         """`encode(new, columns=columns).x @ coef`, without copying plain columns. No offset."""
         frame = Frame(new)
         recipes = self._select(columns)
@@ -97,7 +99,7 @@ class Encoder:
         x[missing] = np.nan
         return x
 
-    def _select(self, columns: Sequence[int] | None) -> Sequence[Recipe]:
+    def _select(self, columns: Sequence[int] | Ints | None) -> Sequence[Recipe]:
         return self.recipes if columns is None else [self.recipes[j] for j in columns]
 
     def _replay(self, frame: Frame, recipes: Sequence[Recipe]) -> dict[int, Values]:

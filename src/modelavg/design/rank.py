@@ -12,15 +12,20 @@ SINGULAR = 1e-11
 """The least pivot of cross-products, for columns of unit length, that is more than rounding."""
 
 
+def r_factor(matrix: Floats) -> Floats:
+    """The R of a QR factorisation, which has no more rows than the matrix."""
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
 def triangle(matrix: Floats) -> Floats:
     """The square R of a QR factorisation, of one matrix or of a stack."""
-    factor = np.linalg.qr(matrix, mode="r")
+    factor = r_factor(matrix)
     short = matrix.shape[-1] - factor.shape[-2]
     return np.pad(factor, [(0, 0)] * (factor.ndim - 2) + [(0, short), (0, 0)]) if short else factor
 
 
 def upper_root(roots: Floats) -> Floats:
-    """For a stack of wide matrices W, upper triangles U with U U' = W W' and a positive diagonal."""
+    """For many wide matrices W, upper triangles U with U U' = W W' and a positive diagonal."""
     upper = triangle(roots[:, ::-1].transpose(0, 2, 1)).transpose(0, 2, 1)[:, ::-1, ::-1]
     return upper * np.where(np.einsum("mii->mi", upper) < 0, -1, 1)[:, None]
 
@@ -32,7 +37,7 @@ def invert(upper: Floats) -> Floats:
     if (np.abs(pivots) < 1e-30).any():
         upper = upper.copy()
         upper[..., diagonal, diagonal] = np.where(np.abs(pivots) < 1e-30, 1e-30, pivots)
-    return np.linalg.inv(upper)
+    return np.asarray(np.linalg.inv(upper))
 
 
 def is_singular(inverse: Floats, noise: Floats) -> Bools:
@@ -64,7 +69,7 @@ class Projection:
 
 def project(factor: Floats, noise: Floats, given: Ints, others: Ints) -> Projection:
     count = len(given)
-    upper = np.linalg.qr(factor[:, np.concatenate([given, others])], mode="r")
+    upper = r_factor(factor[:, np.concatenate([given, others])])
     if len(upper) <= count:
         upper = np.pad(upper, [(0, count + 1 - len(upper)), (0, 0)])
     root = invert(upper[:count, :count])

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelavg._types import Floats, Ints
+from modelavg.design.rank import r_factor
 from modelavg.design.records import Sample
 
 _CHUNK = 1 << 17  # numbers; this many stay in the cache
@@ -67,7 +68,7 @@ class Reduction:
     def select(self, order: Ints) -> Reduction:
         lead = int(self.scaling.intercept)
         kept = np.concatenate([np.arange(lead), order + lead, [-1]])
-        factor = np.linalg.qr(self.factor[:, kept], mode="r")
+        factor = r_factor(self.factor[:, kept])
         return Reduction(self.scaling.select(order), factor, self.noise[kept])
 
 
@@ -99,7 +100,7 @@ def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
         sd = _lengths(plain[1:, 1:]) / abs(plain[0, 0])
     scale = np.where(sd > _ROUNDING * size, sd, np.where(size > 0, size, 1.0))
     if not intercept:
-        factor = np.linalg.qr(factor[:, 1:] + factor[:, :1] * mean, mode="r")
+        factor = r_factor(factor[:, 1:] + factor[:, :1] * mean)
         mean = np.zeros_like(mean)
     factor[:, int(intercept) :] /= scale
     noise = (np.append(np.zeros(int(intercept)), size / scale) * _ROUNDING + _SLACK) * np.sqrt(mass)
@@ -113,7 +114,7 @@ def net_response(sample: Sample) -> Floats:
 
 
 def weighted_sd(x: Floats, weights: Floats) -> Floats:
-    """Of working columns on some of the rows; 1, as on all rows, for a column that is constant there."""
+    """Of working columns on some of the rows; 1, as on all rows, for one that is constant there."""
     sd = np.sqrt(weights @ (x - weights @ x / weights.sum()) ** 2 / weights.sum())
     return np.where(sd > 1e-10, sd, 1.0)
 
@@ -135,7 +136,7 @@ def _triangle(sample: Sample, y: Floats, mean: Floats, weights: Floats | None) -
             return np.linalg.cholesky(unit).T * length
     triangle = np.zeros((0, width))
     for chunk in _chunks(sample.x, y, mean, weights):
-        triangle = np.linalg.qr(np.concatenate([triangle, chunk]), mode="r")
+        triangle = r_factor(np.concatenate([triangle, chunk]))
     return triangle
 
 

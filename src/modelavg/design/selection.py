@@ -213,7 +213,7 @@ def _generated_masks(space: Space, kind: str) -> Bools:
     )
     for term, margins in enumerate(space.margins):
         if margins:
-            masks[np.ix_(masks[:, term], sorted(margins))] = True
+            masks[np.ix_(masks[:, term], np.array(sorted(margins)))] = True
     # A term that came early as a margin adds nothing when its own turn comes.
     return masks[np.append(True, (masks[1:] != masks[:-1]).any(axis=1))]
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelavg._types import Floats, Ints
+from modelavg.design.rank import r_factor
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def compress(roots: Iterable[Floats]) -> Floats:
     for root in roots:
         total = root if total is None else np.concatenate([total, root])
         if len(total) > 4 * total.shape[1]:
-            total = np.linalg.qr(total, mode="r")
+            total = r_factor(total)
     assert total is not None
     return total
 

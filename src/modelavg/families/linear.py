@@ -192,7 +192,8 @@ class LinearFits:
             counts = np.minimum(weight * budget, _MOST_STRATA).astype(int)
             heavy = counts > 1
             if isinstance(evidence.prior, MixtureOfG) and size and heavy.any():
-                cut = [self._strata(batch, m, weight[m], counts[m]) for m in np.flatnonzero(heavy)]
+                places = np.flatnonzero(heavy).tolist()
+                cut = [self._strata(batch, m, weight[m], counts[m]) for m in places]
                 strata = np.concatenate([strata[~heavy], *cut])
                 strata = strata[np.argsort(strata[:, 0], kind="stable")]
             model = strata[:, 0].astype(int)

@@ -83,7 +83,7 @@ class Mixture:
         return limits
 
     def describe(self, rows: Floats, function: ChunkFunction, workers: Workers) -> Floats:
-        """Stack what `function` makes of each chunk's locations and scales, by row and component."""
+        """What `function` makes of each chunk's locations and scales, by row and component."""
 
         def by_row(chunk: slice, *blocks: Floats) -> Floats:
             location, square = (np.hstack(list(b)).T[: len(rows[chunk])] for b in blocks)

@@ -57,7 +57,7 @@ class Targets(NamedTuple):
     start: Floats
 
     def repeated(self, times: int) -> Targets:
-        return Targets(*(np.repeat(field, times, axis=0) for field in self))
+        return Targets._make(np.repeat(field, times, axis=0) for field in self)
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Least squares in the singular directions of whitened columns, where a ridge acts on each alone."""
+"""Least squares in the singular directions of whitened columns, which a ridge shrinks apart."""
 
 from __future__ import annotations
 

@@ -16,7 +16,7 @@ from modelavg.design.rank import upper_root
 from modelavg.priors.coefficients import StudentT
 
 Path = Callable[[Floats], tuple[Floats, Floats]]
-"""From strengths to the squared length of the slopes at the mode, and its penalised log likelihood."""
+"""From strengths to the slopes' squared length at the mode, and its penalised log likelihood."""
 
 _SCAN_STEP, _MOST_SCANNED = 0.35, 48
 _TOLERANCE = 1e-9

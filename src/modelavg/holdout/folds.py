@@ -10,6 +10,7 @@ import numpy as np
 
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.problem import Problem
+from modelavg.design.rank import r_factor
 from modelavg.design.scaling import row_weights, weighted_sd
 from modelavg.holdout.density_kernel import LEAST_KEPT, UNSEEN
 from modelavg.holdout.splits import Split, Splits, training_rows
@@ -124,4 +125,4 @@ class FoldMaker:
 
 def _merge(*parts: Floats) -> Floats:
     rows = np.concatenate(parts)
-    return np.linalg.qr(rows, mode="r") if len(rows) > rows.shape[1] else rows
+    return r_factor(rows) if len(rows) > rows.shape[1] else rows

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,27 +62,19 @@ class GlmHeldOut:
 
     def evaluate(self, models: Models) -> Candidates:
         eta = np.zeros((len(self.priors), len(models), len(self._held)))
-        valid = np.ones(eta.shape[:2], dtype=bool)
+        valid, folded = np.ones(eta.shape[:2], dtype=bool), self._parts[0].split is not None
         for normal, members in self._shapes:
             for index, columns in models.by_size(BATCH // len(self._data.y)):
                 batch = GlmBatch.build(self._data, columns, normal, modes_only=True)
-                valid[np.ix_(members, index)] = ~batch.singular
-
-                def fill(task: tuple[_Part, list[int]]) -> None:
-                    part, chosen = task
-                    found = self._predictors(
-                        batch, columns, part, [self.priors[at] for at in chosen]
-                    )  # noqa: B023
-                    fitted = index[~batch.singular]  # noqa: B023
+                valid[np.array(members)[:, None], index] = ~batch.singular
+                fitted, step = index[~batch.singular], len(members) if folded else _PATH_LENGTH
+                paths = [members[at : at + step] for at in range(0, len(members), step)]
+                tasks = [(part, path) for part in self._parts for path in paths]
+                results = self._workers.map(partial(self._predictors, batch, columns), tasks, "")
+                for (part, path), found in zip(tasks, results, strict=True):
                     if (failed := np.isnan(found).any(axis=(0, 2))).any():
                         raise NoModeError(models.columns[fitted[failed.argmax()]], held_out=True)
-                    eta[(*np.ix_(chosen, fitted), part.span)] = found
-
-                step = _PATH_LENGTH if self._parts[0].split is None else len(members)
-                paths = [members[at : at + step] for at in range(0, len(members), step)]
-                list(
-                    self._workers.map(fill, [(p, path) for p in self._parts for path in paths], "")
-                )
+                    eta[np.array(path)[:, None], fitted, part.span] = found
         if len(self._place) != len(self._held):
             eta = eta[..., self._place]
         link = self._data.link
@@ -132,10 +125,9 @@ class GlmHeldOut:
             )
         return Laplace(batch, weight, weight.sum() if self._forward else self.problem.n)
 
-    def _predictors(
-        self, batch: GlmBatch, columns: Ints, part: _Part, priors: list[Prior]
-    ) -> Floats:
+    def _predictors(self, batch: GlmBatch, columns: Ints, task: tuple[_Part, list[int]]) -> Floats:
         """By prior, model and held-out row; NaN where a fit has no finite mode."""
+        part, priors = task[0], [self.priors[at] for at in task[1]]
         laplace, test = self._laplace(batch, part.split), self._held[part.span]
         if self._forward:
             batch = GlmBatch.build(self._data, columns, priors[0].normal, laplace.weight, True)
@@ -152,7 +144,7 @@ class GlmHeldOut:
     def _left_out(
         self, laplace: Laplace, prior: Prior, fit: Normals, model: Ints, rows: Ints
     ) -> Floats:
-        """One Newton step from the fit on all rows (Pregibon 1981), or a refit where that is unsafe."""
+        """One Newton step from the fit on all rows (Pregibon 1981), or a refit where unsafe."""
         data, x = self._data, laplace.batch.x
         if np.isnan(fit.log_evidence).any():
             return fit.log_evidence[:, None] + np.zeros(len(rows))
@@ -164,13 +156,8 @@ class GlmHeldOut:
         pull = data.weight * (data.y - mean) / (1 - leverage)
         shift = pull * spread
         # The step's error is of second order in the shift, and grows with the row's influence.
-        unsafe = (
-            shift**2
-            * np.sqrt(
-                np.maximum(leverage, np.abs(shift) / 8 / x.shape[1] ** 0.5 if x.shape[1] else 0)
-            )
-            > STEP_ERROR
-        ) | (leverage > 0.9)
+        influence = np.maximum(leverage, np.abs(shift) / (8 * max(x.shape[1], 1) ** 0.5))
+        unsafe = (shift**2 * np.sqrt(influence) > STEP_ERROR) | (leverage > 0.9)
         eta, (job, at) = (eta - shift)[:, rows], np.nonzero(unsafe[:, rows])
         if len(job):
             row = rows[at]

@@ -75,16 +75,17 @@ class LinearHeldOut:
             longest = max(len(fold.rows) + len(fold.train) for fold in shape.folds)
             most = _BATCH // (longest * (16 if adaptive else 1 + len(shape.members) // 8))
             for index, columns in models.by_size(most):
-                cells, roots = np.ix_(shape.members, index), None
+                members, roots = np.array(shape.members)[:, None], None
                 if skips_singular(self.problem, shape.normal):
                     roots = plain_roots(self.plain, columns)
                     singular = is_singular(roots, self.plain.noise[columns])
-                    valid[cells], roots[singular] = ~singular, 0.0
+                    valid[members, index], roots[singular] = ~singular, 0.0
                 start = 0
                 for fold in shape.folds:
                     span, start = slice(start, start + len(fold.rows)), start + len(fold.rows)
                     found, size, blind = self._fold_values(shape, fold, columns, roots)
-                    values[(*cells, span)], penalty[cells] = found, 2 * self.noise_variance * size
+                    values[members, index, span] = found
+                    penalty[members, index] = 2 * self.noise_variance * size
                     unseen[span] |= blind[valid[shape.members[0], index]].any(axis=0)
         if self.loss != "log":
             values *= self.root_weight
@@ -146,7 +147,7 @@ class LinearHeldOut:
         for at in np.flatnonzero(unseen.any(axis=(0, 1))) if unseen.any() else ():
             np.copyto(values[..., at], self.base_values(priors[at], fold), where=unseen[..., at])
         size = fold.weight @ path.leverage if self.loss == "mallows" else np.zeros(1)
-        return values.transpose(2, 0, 1), size.T, unseen.any(axis=2)
+        return values.transpose(2, 0, 1), size.T, np.asarray(unseen.any(axis=2))
 
     def _scored(
         self, priors: Sequence[Prior], fold: Fold, path: Path, rank: Ints
@@ -236,7 +237,7 @@ class LinearHeldOut:
 
 
 def student_constant(dof: Floats) -> Floats:
-    """The part of the t log density that depends on `dof` alone; arbitrary where that is not positive."""
+    """The part of the t log density that depends on `dof` alone; arbitrary unless `dof` > 0."""
     distinct, where = np.unique(np.maximum(dof, 1e-9), return_inverse=True)
     constants = [math.lgamma((d + 1) / 2) - math.lgamma(d / 2) for d in distinct]
     return np.array(constants)[where] - math.log(math.pi) / 2

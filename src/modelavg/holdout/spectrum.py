@@ -91,7 +91,7 @@ class Spectrum:
 
     @cached_property
     def _least_squares(self) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """The rows in orthonormal directions; the slopes' fit and leverage; the residual; and 1 - h."""
+        """The rows in orthonormal directions; the slopes' fit and leverage; residuals; 1 - h."""
         fold, values, unit = self._fold, self._ridge.values, self._test
         if not self._uniform:
             unit = unit / np.where(values > 0, values, np.inf)[:, None]

@@ -270,7 +270,7 @@ class Normal(Prior):
 
 @dataclass(frozen=True)
 class StudentT(Prior):
-    """A multivariate t prior on beta / sigma, with `df` degrees of freedom and scale matrix scale^2 I.
+    """A multivariate t on beta / sigma, with `df` degrees of freedom and scale matrix scale^2 I.
 
     Its density is proportional to (1 + |beta|^2 / (df scale^2 sigma^2))^(-(df + k) / 2) for k
     slopes; sigma is 1 outside the Gaussian family. The posterior can have several modes. Fits are

@@ -26,7 +26,7 @@ def precision_root(covariance: Floats, columns: Ints) -> Floats:
     """For each row of `columns`, a triangle L such that L'L is the inverse of that block."""
     if covariance.ndim == 1:
         return np.eye(columns.shape[1]) / np.sqrt(covariance[columns])[:, None]
-    return invert(np.linalg.cholesky(covariance[columns[:, :, None], columns[:, None]]))
+    return invert(_cholesky_of_blocks(covariance, columns))
 
 
 def covariance_root(covariance: Floats, columns: Ints, span: Floats | None = None) -> Floats:
@@ -38,8 +38,7 @@ def covariance_root(covariance: Floats, columns: Ints, span: Floats | None = Non
     if covariance.ndim == 1:
         sd = np.sqrt(covariance[columns])[..., None]
         return sd * (np.eye(columns.shape[1]) if span is None else np.linalg.qr(sd * span)[0])
-    backwards = columns[:, ::-1]
-    root = np.linalg.cholesky(covariance[backwards[:, :, None], backwards[:, None]])[:, ::-1, ::-1]
+    root = _cholesky_of_blocks(covariance, columns[:, ::-1])[:, ::-1, ::-1]
     return root if span is None else root @ np.linalg.qr(root.transpose(0, 2, 1) @ span)[0]
 
 
@@ -52,3 +51,7 @@ def intercept_row(prior: Normal | None, problem: Problem) -> Floats:
     row = np.append(scaling.origin, -scaling.y_centre / scaling.y_scale)[None]
     scale = prior.intercept_scale if prior else None
     return row / scale if scale and scaling.intercept else row[:0]
+
+
+def _cholesky_of_blocks(covariance: Floats, columns: Ints) -> Floats:
+    return np.asarray(np.linalg.cholesky(covariance[columns[:, :, None], columns[:, None]]))

@@ -103,11 +103,14 @@ class Average:
     @property
     def diagnostics(self) -> Diagnostics:
         problem, outcome = self._problem, self._outcome
+        mc_error = pd.Series(0.0, self.term_weight.index, name="mc_error")
+        if outcome.chains is not None:
+            mc_error[list(problem.space.names)] = outcome.chains.mc_error
         return Diagnostics(
-            exact=True,
+            exact=outcome.chains is None and outcome.gap != np.inf,
             n_models=outcome.n_models,
-            skipped_mass=0.0,
-            mc_error=pd.Series(0.0, self.term_weight.index, name="mc_error"),
+            skipped_mass=outcome.skipped_mass,
+            mc_error=mc_error,
             objective=outcome.objective,
             gap=outcome.gap,
             rows_dropped=problem.dropped_rows,
@@ -120,7 +123,7 @@ class Average:
 
         That is a probability for the binomial family and an expected count for the Poisson, each
         averaged on that scale. Columns are matched by name. `offset` defaults to the column that
-        the fit used. `precision` does not move the mean; it is taken as `predict_interval` takes it.
+        the fit used. `precision` is accepted, as by `predict_interval`, but does not move the mean.
         """
         if (ensemble := self._outcome.ensemble) is not None:
             encoded, complete, rows, known = self._working_rows(new, offset=offset)

@@ -43,6 +43,8 @@ def posterior_outcome(averaging: Averaging, settings: Mapping[str, str]) -> Outc
         workers=averaging.workers,
         ensemble=averaging.ensemble,
         averaging=averaging,
+        skipped_mass=averaging.skipped_mass,
+        chains=averaging.chains,
     )
 
 
@@ -69,7 +71,7 @@ def stack_outcome(
     order = np.lexsort((losses, weights == 0))[: max(SHORTLIST, np.count_nonzero(weights))]
     order = order[np.argsort(-weights[order], kind="stable")]
     every = Ranking(pool.models[pool.model], weights, pool.prior)
-    top, best = every[order], losses.argmin(keepdims=True)
+    top, best = every[order], losses.argmin(axis=0, keepdims=True)
     means = fitted_means(problem, held_out.priors, top[top.score != 0])
     outcome = _weighted(problem, top, means, losses[order], workers)
     best_alone = replace(every[best], score=losses[best])
@@ -120,8 +122,8 @@ def _weighted(
 def _median(problem: Problem, priors: Sequence[Prior], outcome: Outcome) -> Ranking:
     """Its score is its held-out loss, if it is among a stack's listed candidates."""
     space, top, weights = problem.space, outcome.top, outcome.joint.diagonal()
-    prior = np.bincount(top.prior, top.score).argmax(keepdims=True)
-    depth = [len(margins) for margins in space.margins]
+    prior = np.bincount(top.prior, top.score).argmax(axis=0, keepdims=True)
+    depth = np.array([len(margins) for margins in space.margins], dtype=float)
     terms = [term for term in np.lexsort((depth, -weights.round(9))) if weights[term] > 0.5]
     while True:
         model: Models = space.model(terms)

@@ -11,6 +11,7 @@ from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.families.ensemble import Ensemble
 from modelavg.search.averaging import Averaging
+from modelavg.search.chains import Chains
 from modelavg.search.posterior import Ranking
 
 
@@ -29,7 +30,8 @@ class Diagnostics:
     objective: float | None
     """A stack's minimised loss, summed over held-out rows. It understates the loss on new rows."""
     gap: float | None
-    """A bound on the objective's distance from its minimum: relative for squares, per row for logs."""
+    """Bounds the objective's distance from its minimum: relative for squares, per row for logs.
+    It is infinite for a stack found by local search."""
     rows_dropped: int
     columns_dropped: tuple[str, ...]
     notes: tuple[str, ...]
@@ -59,3 +61,6 @@ class Outcome:
     """For one model taken from an average: "best" or "median"."""
     objective: float | None = None
     gap: float | None = None
+    skipped_mass: float = 0.0
+    chains: Chains | None = None
+    """Only for a sampled search. `n_models` then counts the distinct candidates that it kept."""

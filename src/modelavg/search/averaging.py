@@ -18,6 +18,7 @@ from modelavg.families.fitter import Fitter
 from modelavg.families.glm import GlmFitter, normal_components
 from modelavg.families.linear import LinearFitter
 from modelavg.families.mixture import Mixture
+from modelavg.search.chains import Chains
 from modelavg.search.enumeration import TreeSearch, has_tree
 from modelavg.search.listed import ListedSearch
 from modelavg.search.model_mass import ModelMass
@@ -93,6 +94,8 @@ class Averaging:
         if posterior is None:
             raise AllSingularError
         self.posterior: Posterior = posterior
+        self.skipped_mass = 0.0
+        self.chains: Chains | None = None
         self._quantum = _QUANTUM if posterior.n_models > _KEEP_ALL else 1e-100
         self.ensemble: Ensemble | None = None
         if isinstance(first, GlmFitter):

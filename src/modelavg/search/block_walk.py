@@ -170,7 +170,7 @@ class BlockWalk:
             np.ascontiguousarray(a.reshape(-1, LANES))
             for a in (by_level, by_depth, by_term, absent)
         )
-        return kernel.Scoring(evidence.kind, *floats, table, *wide), root  # type: ignore[arg-type]
+        return kernel.Scoring(evidence.kind, *floats, table, *wide), root  # type: ignore[arg-type, call-arg]
 
     def _counts(self) -> Ints:
         """The number of terms in the model, by depth and lane."""

@@ -48,7 +48,7 @@ class Block:
 
 def conditioned_blocks(space: Space, plain: Projection, drop_singular: bool) -> list[Block]:
     """Blocks that hold each model once, but for singular ones if `drop_singular`."""
-    pending, done = deque([Block((), tuple(range(len(space.names))))]), []
+    pending, done = deque([Block((), tuple(range(len(space.names))))]), list[Block]()
     while pending:
         block = pending.popleft()
         terms_left, columns_left = block.room(space)
@@ -56,7 +56,7 @@ def conditioned_blocks(space: Space, plain: Projection, drop_singular: bool) -> 
         if terms_left < 0 or columns_left < 0 or (rest.singular and drop_singular):
             continue
         owners = np.repeat(block.free, space.widths[list(block.free)])
-        spent = owners[(rest.lengths <= rest.noise)[:-1]] if drop_singular else []
+        spent = owners[(rest.lengths <= rest.noise)[:-1]] if drop_singular else owners[:0]
         hopeless = [t for t in block.free if not terms_left or space.widths[t] > columns_left]
         if len(spent) or hopeless:
             pending.append(block.without([*spent, *hopeless], space))

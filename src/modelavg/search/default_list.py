@@ -19,7 +19,7 @@ _FALSE_ALARM = 0.2  # lenient, since a false alarm only adds one candidate
 
 
 def against_overfitting(problem: Problem) -> tuple[Problem, Models]:
-    """The problem with its subsets capped, and up to two larger models for truths beyond the cap."""
+    """The problem with its subsets capped, and up to two larger models for truths beyond that."""
     space, none = problem.space, problem.space.model([])[:0]
     allowed = math.exp(min(LOG_MODELS_PER_ROW * (problem.dof + 1), 400))
     if space.size <= allowed or len(space.names) < 2:

@@ -59,7 +59,7 @@ class TreeSearch:
     def sample(
         self, log_total: float, quantum: float, rng: np.random.Generator, workers: Workers
     ) -> list[tuple[Models, Floats]]:
-        """Models with their weights: all that weigh `quantum`, and a systematic sample of the rest."""
+        """With weights: all models that weigh `quantum`, and a systematic sample of the rest."""
         drawn = [walk.sample(log_total, quantum, rng, workers) for walk in self._walks]
         for single in self._singles:
             weight = np.exp(single.top.score - log_total)

@@ -50,7 +50,7 @@ class ListedSearch:
     def sample(
         self, log_total: float, quantum: float, rng: np.random.Generator, workers: Workers
     ) -> list[tuple[Models, Floats]]:
-        """Models with their weights: all that weigh `quantum`, and a systematic sample of the rest."""
+        """With weights: all models that weigh `quantum`, and a systematic sample of the rest."""
 
         def weigh(models: Models) -> tuple[Models, Floats]:
             score = self._fitter.fit(models).log_bf + self._mass.log_prior(models)

@@ -30,8 +30,9 @@ def find_stack(
     space, per_model = problem.space, len(held_out.rows) * len(held_out.priors)
     if space.listed is not None and space.size * per_model > _MOST_CELLS:
         raise InputError(
-            f"{int(space.size) * len(held_out.priors):,} listed candidates on {len(held_out.rows):,} "
-            f"rows need {space.size * per_model * 8 / 1e9:.0f} GB. Give fewer models or priors."
+            f"{int(space.size) * len(held_out.priors):,} listed candidates on "
+            f"{len(held_out.rows):,} rows need {space.size * per_model * 8 / 1e9:.0f} GB. "
+            "Give fewer models or priors."
         )
     linear = held_out if isinstance(held_out, LinearHeldOut) else None
     with_tree = linear is not None and space.listed is None and has_price_tree(linear)
@@ -76,7 +77,7 @@ def refuse_leaky_list(
 def refuse_leaky_weights(
     objective: float, training: float, held_out: HeldOut, constraint: str
 ) -> None:
-    """An honest leave-one-out error is above the training error, so one well below it has leaked."""
+    """An honest leave-one-out error is above the training error, so one well below has leaked."""
     if objective < (0.85 if constraint in SIGNED else 0.25) * training - held_out.least_rss:
         raise InputError(
             f"constraint={constraint!r} leaks here: free weights combine these candidates' "

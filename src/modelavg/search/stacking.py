@@ -101,15 +101,13 @@ def _duals(stacked: Stacked, held_out: HeldOut, constraint: str) -> Duals:
     error = weights[used] @ pool.values[used]
     floor = _GAP * objective / 2 - error @ error - weights @ pool.penalty / 2
     if constraint == "nonnegative":
-        # The models in use all have one slope. Free to grow, any weight could exploit a steeper one.
+        # The models in use all have one slope. Free to grow, a weight could exploit a steeper one.
         residual = error + (1 - weights.sum()) * held_out.response
-        error, floor = (
-            residual,
-            -residual @ (error / weights.sum() if len(used) else held_out.response),
-        )
+        floor = -residual @ (error / weights.sum() if len(used) else held_out.response)
+        error = residual
     # Nothing improves on a perfect fit, though rounding would suggest otherwise for ever.
     perfect = objective <= held_out.least_rss
-    return Duals(error, np.zeros(len(error)), np.inf if perfect else floor)
+    return Duals(error, np.zeros(len(error)), np.inf if perfect else float(floor))
 
 
 @dataclass(frozen=True)

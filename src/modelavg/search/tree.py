@@ -19,7 +19,7 @@ MOST_COLUMNS = 2000
 def build_tree(
     space: Space, order: Sequence[int], forced: int, max_terms: int, max_columns: int
 ) -> Tree:
-    """`order` lists terms from the leaves up. The last `forced` are on every path, beyond the caps."""
+    """`order` lists terms from the leaves up. The last `forced` are on every path, uncapped."""
     widths = space.widths[list(order)]
     first_column = np.append(1, 1 + widths.cumsum())
     walked = len(order) - forced
