@@ -1,0 +1,130 @@
+"""What every plot shares: colours, axes, and the showing of names.
+
+A name from data reaches Matplotlib only through `label`, `name_ticks`, `legend` or `write`, which
+keep it from being read as mathtext or TeX.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from modelavg._errors import InputError
+from modelavg.result.layout import printable
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
+PURPLE, SKY, BLACK, YELLOW = "#CC79A7", "#56B4E9", "#000000", "#F0E442"
+COLOURS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
+GREY, LIGHT_GREY = "#6B6B6B", "#DDDDDD"
+MARKERS = ("o", "s", "^", "D", "v", "P", "X")
+LINES = ("-", "--", "-.", ":")
+
+_LITERAL = {"parse_math": False, "usetex": False}
+_NAME_LENGTH = 32
+_POINTS_PER_INCH = 72
+
+
+class _Sheet(Figure):
+    """A figure that takes the size which its plot asks for."""
+
+
+def blank_axes() -> Axes:
+    """Axes that pyplot does not know of, so that no window opens and nothing needs closing."""
+    return _Sheet(layout="constrained").add_subplot()
+
+
+def axes(ax: Axes | None, width: float = 6.4, height: float = 4.0) -> Axes:
+    """The user's axes as they are, or new ones on a figure of this size in inches."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
+    elif not isinstance(ax, Axes):
+        raise InputError(f"ax must be one Matplotlib Axes, or None; got {type(ax).__name__}.")
+    elif isinstance(ax.figure, _Sheet):
+        ax.figure.set_size_inches(width, height)
+    else:
+        return ax
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def height_for(n_rows: int) -> float:
+    """Inches for a plot with this many named rows."""
+    return 1.3 + 0.3 * min(n_rows, 10) + 0.16 * max(n_rows - 10, 0)
+
+
+def series(index: int) -> dict[str, str]:
+    """Keywords for one line of several, which differ by more than colour."""
+    colours = COLOURS[:-1]  # yellow lines vanish on white
+    return {
+        "color": colours[index % len(colours)],
+        "marker": MARKERS[index % len(MARKERS)],
+        "linestyle": LINES[index % len(LINES)],
+    }
+
+
+def plain(name: object, most: int = _NAME_LENGTH) -> str:
+    """One printable line. A long name loses its middle, since names often differ at the end."""
+    text, tail = printable(str(name)), most // 3
+    return text if len(text) <= most else f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def plain_names(names: Iterable[object], most: int = _NAME_LENGTH) -> list[str]:
+    """As `plain`, but names that shortening would make alike stay whole."""
+    whole = [printable(str(name)) for name in names]
+    alike = Counter(plain(name, most) for name in set(whole))
+    return [short if alike[short := plain(name, most)] == 1 else name for name in whole]
+
+
+def label(ax: Axes, *, title: str = "", x: str = "", y: str = "") -> None:
+    """Set whichever are given. Pass names within them through `plain`."""
+    if title:
+        ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", **_LITERAL)
+    if x:
+        ax.set_xlabel(x, **_LITERAL)
+    if y:
+        ax.set_ylabel(y, **_LITERAL)
+
+
+def name_ticks(ax: Axes, axis: str, names: Iterable[object], most: int = _NAME_LENGTH) -> None:
+    """Put names at 0, 1, ... of axis "x" or "y" (the first on top), in type that fits."""
+    shown = plain_names(names, most)
+    box = ax.get_position().transformed(ax.figure.transFigure)
+    room = (box.width if axis == "x" else box.height) * _POINTS_PER_INCH / ax.figure.dpi
+    room /= max(len(shown), 1)
+    text: dict[str, Any] = {"fontsize": float(np.clip(0.85 * room, 4, 10)), **_LITERAL}
+    if axis == "y":
+        ax.set_yticks(range(len(shown)), shown, **text)
+        ax.set_ylim(len(shown) - 0.5, -0.5)
+    else:
+        if 0.75 * text["fontsize"] * max(map(len, shown), default=0) > room:
+            text["rotation"] = 90
+        ax.set_xticks(range(len(shown)), shown, **text)
+        ax.set_xlim(-0.5, len(shown) - 0.5)
+    ax.tick_params(axis=axis, length=0)
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> None:
+    # Matplotlib drops a label that starts with an underscore, so the names go in afterwards.
+    options = {"frameon": False, "fontsize": "small"} | options
+    box = ax.legend(handles, ["name"] * len(handles), **options)
+    for text, name in zip(box.get_texts(), plain_names(names, 48), strict=True):
+        text.set(text=name, **_LITERAL)
+
+
+def write(ax: Axes, x: float, y: float, text: str, **options: Any) -> None:
+    """Text at a point. `xytext` moves it by so many points."""
+    options = {"xytext": (0, 0), "textcoords": "offset points", "fontsize": "small"} | options
+    ax.annotate(printable(text), (x, y), **options, **_LITERAL)
+
+
+def grid(ax: Axes, axis: str) -> None:
+    ax.grid(axis=axis, color=LIGHT_GREY, linewidth=0.6)
+    ax.set_axisbelow(True)
