@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -25,7 +25,7 @@ GREY, LIGHT_GREY = "#6B6B6B", "#DDDDDD"
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 LINES = ("-", "--", "-.", ":")
 
-_LITERAL = {"parse_math": False, "usetex": False}
+_LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _NAME_LENGTH = 32
 _POINTS_PER_INCH = 72
 
@@ -60,7 +60,7 @@ def height_for(n_rows: int) -> float:
     return 1.3 + 0.3 * min(n_rows, 10) + 0.16 * max(n_rows - 10, 0)
 
 
-def series(index: int) -> dict[str, str]:
+def series(index: int) -> dict[str, Any]:
     """Keywords for one line of several, which differ by more than colour."""
     colours = COLOURS[:-1]  # yellow lines vanish on white
     return {
@@ -93,7 +93,9 @@ def label(ax: Axes, *, title: str = "", x: str = "", y: str = "") -> None:
         ax.set_ylabel(y, **_LITERAL)
 
 
-def name_ticks(ax: Axes, axis: str, names: Iterable[object], most: int = _NAME_LENGTH) -> None:
+def name_ticks(
+    ax: Axes, axis: Literal["x", "y"], names: Iterable[object], most: int = _NAME_LENGTH
+) -> None:
     """Put names at 0, 1, ... of axis "x" or "y" (the first on top), in type that fits."""
     shown = plain_names(names, most)
     box = ax.get_position().transformed(ax.figure.transFigure)
@@ -125,6 +127,6 @@ def write(ax: Axes, x: float, y: float, text: str, **options: Any) -> None:
     ax.annotate(printable(text), (x, y), **options, **_LITERAL)
 
 
-def grid(ax: Axes, axis: str) -> None:
+def grid(ax: Axes, axis: Literal["x", "y", "both"]) -> None:
     ax.grid(axis=axis, color=LIGHT_GREY, linewidth=0.6)
     ax.set_axisbelow(True)
