@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,7 +50,7 @@ class Expression:
             return frame.column(self.columns[0])
         namespace = self._functions(states)
         for position, column in enumerate(self.columns):
-            namespace[_placeholder(position)] = self._operand(column, frame)
+            namespace[placeholder(position)] = self._operand(column, frame)
         try:
             with np.errstate(all="ignore"):
                 result = eval(self.code, namespace)
@@ -106,19 +107,15 @@ def column_expression(name: str, frame: Frame) -> Expression:
 
 def code_expression(text: str, frame: Frame) -> Expression:
     """Bind the names in `f(...)` or `{...}` to columns, transforms or the caller's objects."""
-    source, columns = _mask_columns(text[1:-1] if text.startswith("{") else text, frame)
-    try:
-        tree = ast.parse(f"({source})", mode="eval")
-    except SyntaxError as error:
-        raise InputError(
-            f"{text} is not valid Python ({error.msg}). Put unusual column names in backticks."
-        ) from error
+    tree, columns = read_code(text, frame.__contains__)
+    for column in columns:
+        frame.require(column)
     nodes = list(ast.walk(tree))
     called = {n.func.id for n in nodes if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)}
     for idiom in called & _R_IDIOMS.keys():
         raise InputError(f"{text} is not supported in a formula: {_R_IDIOMS[idiom]}.")
     names = [node for node in nodes if isinstance(node, ast.Name)]
-    bound = {_placeholder(position) for position in range(len(columns))}
+    bound = {placeholder(position) for position in range(len(columns))}
     bound |= {node.arg for node in nodes if isinstance(node, ast.arg)}
     bound |= {node.id for node in names if isinstance(node.ctx, ast.Store)}
     free = {node.id for node in names} - bound
@@ -136,17 +133,29 @@ def code_expression(text: str, frame: Frame) -> Expression:
     return Expression(text, columns, ast.unparse(tree), tuple(sorted(transforms)), borrowed)
 
 
-def _placeholder(position: int) -> str:
+def read_code(
+    text: str, is_column: Callable[[str], bool]
+) -> tuple[ast.Expression, tuple[str, ...]]:
+    """The code with placeholders for columns, and those: any in backticks, and known names."""
+    source, columns = _mask_columns(text[1:-1] if text.startswith("{") else text, is_column)
+    try:
+        return ast.parse(f"({source})", mode="eval"), columns
+    except SyntaxError as error:
+        raise InputError(
+            f"{text} is not valid Python ({error.msg}). Put unusual column names in backticks."
+        ) from error
+
+
+def placeholder(position: int) -> str:
     return f"_column_{position}_"
 
 
-def _mask_columns(source: str, frame: Frame) -> tuple[str, tuple[str, ...]]:
+def _mask_columns(source: str, is_column: Callable[[str], bool]) -> tuple[str, tuple[str, ...]]:
     """Replace each reference to a column, such as `M.F` or the `x` of `x.abs()`."""
     positions: dict[str, int] = {}
 
     def mask(column: str) -> str:
-        frame.require(column)
-        return _placeholder(positions.setdefault(column, len(positions)))
+        return placeholder(positions.setdefault(column, len(positions)))
 
     def replace(match: re.Match[str]) -> str:
         word = match["word"]
@@ -154,7 +163,7 @@ def _mask_columns(source: str, frame: Frame) -> tuple[str, tuple[str, ...]]:
             return f" {mask(match[0][1:-1])}" if match[0].startswith("`") else match[0]
         # What is called, or is a keyword's name, is not a column; nor is the `np` of `np.log`.
         column = word.rpartition(".")[0] if match["next"] else word
-        while column and column not in frame:
+        while column and not is_column(column):
             column = column.rpartition(".")[0]
         if not column or (column == "np" and word != "np"):
             return word

@@ -33,7 +33,10 @@ def _treatment(reference: Any = None, *, base: Any = None) -> Any:
     return base if reference is None else reference
 
 
-_NUMPY = ("abs", "ceil", "cos", "exp", "expm1", "floor", "log", "log10", "log1p", "log2")
+NUMPY_NAMES = (
+    *("abs", "ceil", "cos", "exp", "expm1", "floor", "log", "log10", "log1p", "log2"),
+    *("maximum", "minimum", "sign", "sin", "sqrt", "tan", "tanh", "where"),
+)
 _PLAIN: dict[str, Any] = {
     "C": _factor,
     "factor": _factor,
@@ -41,7 +44,7 @@ _PLAIN: dict[str, Any] = {
     "Treatment": _treatment,
     "contr": SimpleNamespace(treatment=_treatment),
     "np": np,
-    **{name: getattr(np, name) for name in (*_NUMPY, "sign", "sin", "sqrt", "tan", "tanh")},
+    **{name: getattr(np, name) for name in NUMPY_NAMES},
 }
 _STATEFUL = ("bs", "cc", "center", "cr", "cs", "poly", "scale", "standardize")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections import Counter
 from itertools import compress
 from numbers import Real
@@ -26,6 +27,9 @@ from modelavg.search.averaging import Averaging
 
 class Average:
     """A weighted average of regressions. Get one from `bma` or `stack`."""
+
+    path: pd.DataFrame | None = None
+    """For a result of `refine`: the steps that led to its list of models."""
 
     def __init__(
         self, problem: Problem, encoder: Encoder, priors: tuple[Prior, ...], outcome: Outcome
@@ -262,6 +266,11 @@ class Average:
             x, some = np.zeros((len(x), len(scaling.columns))), x
             x[:, used] = some
         return encoded, complete, scaling.rows(x), known[complete]
+
+    def _refined(self, path: pd.DataFrame, note: str) -> Average:
+        refined = copy.copy(self)
+        refined.path, refined._problem = path, self._problem.noted(note)
+        return refined
 
     def _single(self, problem: Problem, which: str) -> Average:
         if self._outcome.chosen_as:
