@@ -7,10 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from modelavg._types import Floats
-from modelavg.design.rank import invert, is_singular, project
+from modelavg.design.rank import column_lengths, invert, is_singular, project
 from modelavg.design.scaling import Reduction
 
 Columns = tuple[int, ...]
+
+_PROBES = 4
 
 
 class Aliasing:
@@ -22,7 +24,7 @@ class Aliasing:
         width = factor.shape[1]
         self.full_rank = len(factor) >= width and not is_singular(invert(factor[:width]), noise)
         self._factor, self._noise = factor[lead:, lead:], noise[lead:]
-        self.constant = np.linalg.norm(self._factor, axis=0) <= self._noise
+        self.constant = column_lengths(self._factor) <= self._noise
         self._absorbed = self.constant
         self._known: dict[tuple[Columns, Columns], Columns] = {}
         self.base = self.independent(always)
@@ -52,18 +54,21 @@ class Aliasing:
         keys = [key for key, columns in groups.items() if columns]
         if self.full_rank or len(keys) < 2:
             return {}
-        # Equal spans take equal shares of a random direction, so only neighbours are compared.
-        probe = np.random.default_rng(0).standard_normal(len(self._factor))
-        marks = np.array([self._mark(groups[key], probe) for key in keys])
-        order = np.argsort(marks[:, 0])
-        shares = marks[order, 0]
+        # Equal spans take equal shares of any direction, so only near neighbours are compared.
+        shares, slack = self._shares([groups[key] for key in keys])
+        order = np.argsort(shares[:, 0])
+        low, high = np.searchsorted(shares[order, 0], shares[:, 0] + [-slack, slack])
         twins: dict[int, int] = {}
-        for place, (share, slack) in enumerate(marks):
-            low, high = np.searchsorted(shares, [share - slack, share + slack])
-            for other in order[low:high]:
-                first, second = keys[min(place, other)], keys[max(place, other)]
-                if first != second and self._same_span(groups[first], groups[second]):
-                    twins[second] = min(first, twins.get(second, first), key=keys.index)
+        merged = np.zeros(len(keys), dtype=bool)
+        for place in np.flatnonzero(high - low > 1):
+            if merged[place]:
+                continue
+            near = order[low[place] : high[place]]
+            near = near[np.abs(shares[near] - shares[place]).max(axis=1) <= slack[place]]
+            for other in np.sort(near[~merged[near] & (near != place)]):
+                first, second = sorted((place, other))
+                if not merged[place] and self._same_span(groups[keys[first]], groups[keys[second]]):
+                    twins[keys[second]], merged[second] = keys[first], True
         return twins
 
     def dependent(self, columns: Sequence[int]) -> list[int]:
@@ -79,12 +84,19 @@ class Aliasing:
     def _singular(self, columns: list[int]) -> bool:
         return project(self._factor, self._noise, np.array(columns), np.zeros(0, int)).singular
 
-    def _mark(self, columns: Columns, probe: Floats) -> tuple[float, float]:
-        block = self._factor[:, columns]
-        lengths = np.linalg.norm(block, axis=0)
-        basis = block / lengths if len(columns) == 1 else np.linalg.qr(block)[0]
-        slack = 100 * (self._noise[list(columns)] / lengths).max()
-        return float(np.linalg.norm(probe @ basis)), slack
+    def _shares(self, groups: Sequence[Columns]) -> tuple[Floats, Floats]:
+        """By group: the lengths of random directions within its span, and their rounding error."""
+        probes = np.random.default_rng(0).standard_normal((len(self._factor), _PROBES))
+        lengths = np.maximum(column_lengths(self._factor), np.finfo(float).tiny)
+        firsts = [columns[0] for columns in groups]
+        shares = np.abs(self._factor.T @ probes)[firsts] / lengths[firsts, None]
+        error = self._noise[firsts] / lengths[firsts]
+        for place, columns in enumerate(map(list, groups)):
+            if len(columns) > 1:
+                basis = np.linalg.qr(self._factor[:, columns])[0]
+                shares[place] = np.linalg.norm(basis.T @ probes, axis=0)
+                error[place] = (self._noise[columns] / lengths[columns]).max()
+        return shares, 100 * error
 
     def _same_span(self, first: Columns, second: Columns) -> bool:
         if len(first) != len(second) or len(first) >= len(self._factor):

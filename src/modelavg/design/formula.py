@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from modelavg._errors import InputError, listing
@@ -222,6 +222,15 @@ def _expand(masked: str, dot: tuple[int, ...]) -> tuple[Product, ...] | None:
         return None
     products = [tuple(int(factor.expr[1:]) for factor in term.factors) for term in terms.root]
     return tuple(sorted(products, key=len))
+
+
+def find_terms(names: Iterable[object], term_names: Sequence[str]) -> list[int]:
+    """As `find_term`, without a search for those that are spelt exactly."""
+    place = {name: at for at, name in enumerate(term_names)}
+    return [
+        place[name] if isinstance(name, str) and name in place else find_term(name, term_names)
+        for name in names
+    ]
 
 
 def find_term(name: object, term_names: Sequence[str]) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelavg._errors import InputError, listing
 from modelavg._types import Floats, Ints
-from modelavg.design.formula import find_term
+from modelavg.design.formula import find_terms
 from modelavg.design.records import Design, Sample
 from modelavg.design.scaling import Reduction, reduce_rows, row_weights
 from modelavg.design.selection import build_space, select_terms
@@ -98,7 +98,9 @@ class Problem:
         """One value for each free term, from a number, a sequence by term, or a mapping by name."""
         names, every = self.space.names, [term.name for term in self.design.terms]
         if hasattr(values, "items"):
-            by_name = {every[find_term(key, every)]: value for key, value in values.items()}
+            given = dict(values.items())
+            found = (every[term] for term in find_terms(given, every))
+            by_name = dict(zip(found, given.values(), strict=True))
         elif np.ndim(values) == 0:
             by_name = dict.fromkeys(names, values)
         else:

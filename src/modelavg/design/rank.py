@@ -14,7 +14,21 @@ SINGULAR = 1e-11
 
 def r_factor(matrix: Floats) -> Floats:
     """The R of a QR factorisation, which has no more rows than the matrix."""
+    if matrix.ndim == 2 and matrix.shape[1] > 2 * len(matrix) > 0:
+        # The first columns settle the rotation, and one product applies it without copies.
+        rotation, square = np.linalg.qr(matrix[:, : len(matrix)])
+        upper = (matrix.T @ rotation).T
+        upper[:, : len(matrix)] = square
+        return upper
     return np.asarray(np.linalg.qr(matrix, mode="r"))
+
+
+def column_lengths(matrix: Floats) -> Floats:
+    """In any units, even those whose squares overflow or underflow."""
+    lengths = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
+    if (extreme := ~((lengths > 1e-140) & (lengths < 1e140))).any():
+        lengths[extreme] = np.hypot.reduce(matrix[:, extreme], axis=0, initial=0.0)
+    return lengths
 
 
 def triangle(matrix: Floats) -> Floats:
@@ -64,7 +78,7 @@ class Projection:
 
     @property
     def lengths(self) -> Floats:
-        return np.linalg.norm(self.residual, axis=0)
+        return column_lengths(self.residual)
 
 
 def project(factor: Floats, noise: Floats, given: Ints, others: Ints) -> Projection:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from modelavg._types import Floats, Ints
-from modelavg.design.rank import r_factor
+from modelavg.design.rank import column_lengths, r_factor
 from modelavg.design.records import Sample
 
 _CHUNK = 1 << 17  # numbers; this many stay in the cache
@@ -92,12 +92,12 @@ def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
     mass = share.sum()
     mean = np.append(share @ x, share @ y) / mass
     factor = _triangle(sample, y, mean, weights)
-    sd = _lengths(factor[1:, 1:]) / np.sqrt(mass)
+    sd = column_lengths(factor[1:, 1:]) / np.sqrt(mass)
     size = np.hypot(sd, mean)
     if sample.precision is not None:
         repeats = row_weights(replace(sample, precision=None))
         plain = _triangle(sample, y, mean, repeats)
-        sd = _lengths(plain[1:, 1:]) / abs(plain[0, 0])
+        sd = column_lengths(plain[1:, 1:]) / abs(plain[0, 0])
     scale = np.where(sd > _ROUNDING * size, sd, np.where(size > 0, size, 1.0))
     if not intercept:
         factor = r_factor(factor[:, 1:] + factor[:, :1] * mean)
@@ -119,11 +119,6 @@ def weighted_sd(x: Floats, weights: Floats) -> Floats:
     return np.where(sd > 1e-10, sd, 1.0)
 
 
-def _lengths(columns: Floats) -> Floats:
-    """Without squaring, which would overflow or underflow in extreme units."""
-    return np.hypot.reduce(columns, axis=0, initial=0.0)
-
-
 def _triangle(sample: Sample, y: Floats, mean: Floats, weights: Floats | None) -> Floats:
     """R of [1, x - mean, y - mean]: from cross-products if that loses nothing, or else by QR."""
     width = len(mean) + 1
@@ -136,7 +131,7 @@ def _triangle(sample: Sample, y: Floats, mean: Floats, weights: Floats | None) -
             return np.linalg.cholesky(unit).T * length
     triangle = np.zeros((0, width))
     for chunk in _chunks(sample.x, y, mean, weights):
-        triangle = r_factor(np.concatenate([triangle, chunk]))
+        triangle = r_factor(np.concatenate([triangle, chunk]) if len(triangle) else chunk)
     return triangle
 
 

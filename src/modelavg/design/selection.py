@@ -13,7 +13,7 @@ import numpy as np
 from modelavg._errors import InputError, check_choice, listing
 from modelavg._types import Bools
 from modelavg.design.aliasing import Aliasing, Columns
-from modelavg.design.formula import find_term
+from modelavg.design.formula import find_terms
 from modelavg.design.records import Design, WrittenModel
 from modelavg.design.scaling import Reduction
 from modelavg.design.space import Models, Space
@@ -116,12 +116,7 @@ def build_space(selection: Selection, design: Design, models: Any, max_terms: An
 
 def _find_terms(design: Design, names: Any) -> list[int]:
     several = isinstance(names, Iterable) and not isinstance(names, str)
-    known = [term.name for term in design.terms]
-    place = {name: at for at, name in enumerate(known)}
-    return [
-        place[name] if isinstance(name, str) and name in place else find_term(name, known)
-        for name in (names if several else [names])
-    ]
+    return find_terms(names if several else [names], [term.name for term in design.terms])
 
 
 def _written_models(design: Design, models: Any) -> list[WrittenModel] | None:
