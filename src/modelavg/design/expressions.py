@@ -18,7 +18,7 @@ from modelavg.design.scope import Borrowed, borrow
 from modelavg.design.transforms import TRANSFORM_NAMES, is_stateful, split_basis, transform
 from modelavg.design.values import is_categorical, reject_infinite, try_numbers
 
-QUOTED = r"""`[^`]*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+QUOTED = r"""`(?:[^`]|``)*`|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
 _REFERENCE = re.compile(rf"{QUOTED}|(?<![\w.])(?P<word>[^\W\d][\w.]*)(?=\s*(?P<next>\(|=(?!=))?)")
 _R_IDIOMS = {
     "offset": "pass the values, or their column's name, as the `offset=` keyword",
@@ -160,7 +160,8 @@ def _mask_columns(source: str, is_column: Callable[[str], bool]) -> tuple[str, t
     def replace(match: re.Match[str]) -> str:
         word = match["word"]
         if word is None:
-            return f" {mask(match[0][1:-1])}" if match[0].startswith("`") else match[0]
+            quoted = match[0].startswith("`")
+            return " " + mask(match[0][1:-1].replace("``", "`")) if quoted else match[0]
         # What is called, or is a keyword's name, is not a column; nor is the `np` of `np.log`.
         column = word.rpartition(".")[0] if match["next"] else word
         while column and not is_column(column):
