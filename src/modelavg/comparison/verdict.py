@@ -1,0 +1,41 @@
+"""What the differences between methods amount to, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+ALPHA = 0.05
+
+
+def standings(p_value: pd.Series) -> list[str]:
+    """From each method's test against the one with the lowest loss, which comes first."""
+    rest = ["behind" if p < ALPHA else "tied" for p in p_value.iloc[1:]]
+    return ["tied" if "tied" in rest else "best", *rest]
+
+
+def in_words(table: pd.DataFrame, differences: pd.DataFrame) -> str:
+    lowest, *close = table.index[table.standing != "behind"]
+    behind = list(table.index[table.standing == "behind"])
+    if not close:
+        sentences = [f"{lowest} predicts best: it is clearly ahead of {_joined(behind)}."]
+    else:
+        sentences = [
+            f"{lowest} has the lowest loss, but it and {_joined(close)} cannot be told apart."
+        ]
+        if behind:
+            sentences.append(f"Clearly behind it: {_joined(behind)}.")
+    if len(table) > 2 and {"bma", "stack"} <= set(table.index):
+        pair = differences.loc["bma", "stack"]
+        if not pair.p_value < ALPHA:
+            sentences.append("BMA and stacking cannot be told apart here.")
+        elif pair.difference > 0:
+            sentences.append("Stacking is ahead of BMA, as when no listed model is near the truth.")
+        else:
+            sentences.append("BMA is ahead of stacking, as when a listed model is near the truth.")
+    return " ".join(sentences)
+
+
+def _joined(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
