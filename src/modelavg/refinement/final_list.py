@@ -1,0 +1,61 @@
+"""The last stage's list: every combination of the terms that are still in doubt."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import compress, product
+
+from modelavg.refinement.library import Library, closed
+from modelavg.refinement.rounds import Searched
+from modelavg.refinement.screening import Neighbourhood
+from modelavg.refinement.terms import Model, Term
+
+_LEAST_ODDS = math.log(1e-2)  # of an elaborated term that is worth a place
+_MOST_RUNNERS_UP = 8
+_MOST_TERMS = {"gaussian": 20, "binomial": 10, "poisson": 10}  # of which to take all subsets
+_MOST_IN_DOUBT = {"gaussian": 10, "binomial": 8, "poisson": 8}  # in a list that is written out
+
+
+@dataclass(frozen=True)
+class FinalList:
+    terms: list[Term]
+    """They include all the user's, so that the rows in use are those of the search."""
+    models: list[Model] | None
+    """`None` for all subsets."""
+
+
+def final_list(library: Library, searched: Searched, family: str) -> FinalList:
+    leader, odds = searched.leader.model, searched.leader.inclusion_odds()
+    ranked = sorted(library.ordered(odds), key=odds.__getitem__, reverse=True)
+    others = [t for t in ranked if t.kind != "given" and t not in leader and odds[t] > _LEAST_ODDS]
+    certain = closed([*leader, *library.given])
+    room = _MOST_TERMS[family] - len(certain - library.always)
+    # Heredity would tie together terms that a starting list has apart.
+    tied = any(term.margins - term.needs for term in library.given)
+    if room >= min(len(others), 2) and not tied:
+        runners_up = others[: min(room, _MOST_RUNNERS_UP)]
+        terms = _independent(library, searched, library.ordered(certain), runners_up)
+        return FinalList(terms, None)
+
+    free = [t for t in ranked if (t in certain or t in others[:_MOST_RUNNERS_UP])]
+    free = [t for t in free if t not in library.always and math.isfinite(odds[t])]
+    doubtful = sorted(free, key=lambda term: abs(odds[term]))[: _MOST_IN_DOUBT[family]]
+    core = leader.difference(doubtful) | library.always
+    choices = product((False, True), repeat=len(doubtful))
+    models = [core.union(compress(doubtful, choice)) for choice in choices]
+    held = library.ordered(closed([*leader, *doubtful]))
+    usable = set(_independent(library, searched, library.ordered(leader), doubtful))
+    models = [m for m in models if m == closed(m) and m <= usable | library.always]
+    return FinalList(library.ordered({*library.given, *(t for t in held if t in usable)}), models)
+
+
+def _independent(
+    library: Library, searched: Searched, certain: list[Term], others: list[Term]
+) -> list[Term]:
+    """The `certain` terms, and those of the `others` that add to what comes before them."""
+    every = list(dict.fromkeys([*certain, *others]))
+    if sum(term.width for term in every) <= searched.regression.room:
+        adding = Neighbourhood(searched.regression, every, lambda _: 0.0).model
+        every = [term for term in every if term in adding or term in certain]
+    return library.ordered(closed(every))

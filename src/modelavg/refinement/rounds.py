@@ -1,0 +1,152 @@
+"""The stacking stages: a wide list, and then elaborations of whatever carries weight."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import TypeVar
+
+from modelavg.refinement.library import Library, closed
+from modelavg.refinement.screening import Neighbourhood, Regression, screen
+from modelavg.refinement.stacking import Round, Stacker
+from modelavg.refinement.terms import Model, Term
+
+_REGION_WEIGHT = 0.9
+_MOST_KEPT = 4
+_MOST_MOVES = 3  # of each sort, from each model that is kept
+_LEAST_GAIN = -2.0  # in log odds; a worse move would only give the stack noise to fit
+_MOST_SINGLES = 24
+
+Move = TypeVar("Move")
+
+
+@dataclass(frozen=True)
+class Stage:
+    listed: list[Model]
+    stacked: Round
+    region: list[Model]
+    """The heaviest models, which hold most of the weight."""
+
+
+@dataclass(frozen=True)
+class Searched:
+    stages: list[Stage]
+    leader: Neighbourhood
+    """Around the most probable model found."""
+    regression: Regression
+    settled: bool
+
+
+def search(
+    library: Library, stacker: Stacker, family: str, resumed: Sequence[Model], max_rounds: int
+) -> Searched:
+    listed = _distinct(library, resumed or _wide_list(library, stacker, family))
+    stages, seen = list[Stage](), set[Model]()
+    # The stack may pass over the most probable model, so that one is carried along beside it.
+    carried = [closed(library.given), *resumed[:1]]
+    while True:
+        stacked = stacker.stack(listed)
+        stages.append(Stage(listed, stacked, _region(stacked)))
+        regression, around = _survey(library, family, stacked, [*stages[-1].region, *carried])
+        leader = max(around, key=lambda near: near.score)
+        seen.update(near.model for near in around)
+        moves = {model: score for near in around for model, score in _moves(near, library.always)}
+        unions = [a.model | b.model for a, b in combinations(around[:_MOST_KEPT], 2)]
+        jumps = [*unions, *(m for near in around for m in _jumps(near, library.always))]
+        odds = _prior_odds(library, leader.model)
+        for model in dict.fromkeys(jumps):
+            if model not in moves and _columns(model) <= regression.room:
+                near = Neighbourhood(regression, library.ordered(model), odds)
+                moves[near.model] = near.score
+        fresh = {model: score for model, score in moves.items() if model not in seen}
+        best = max(fresh, key=fresh.__getitem__, default=None)
+        settled = best is None or fresh[best] <= leader.score + 1e-6
+        if best is None or settled or len(stages) == max_rounds:
+            return Searched(stages, leader, regression, settled)
+        carried = [best]
+        listed = _distinct(library, [*stages[-1].region, leader.model, *moves])
+
+
+def _wide_list(library: Library, stacker: Stacker, family: str) -> list[Model]:
+    """The starting list, and models far apart: single terms, and one of each kind of term."""
+    start = [*library.start, frozenset[Term]()]
+    stacked = stacker.stack(_distinct(library, start))
+    _, around = _survey(library, family, stacked, [start[-1], next(iter(stacked.weights))])
+    alone, beside = around[0], around[-1]
+    singles = heapq.nlargest(_MOST_SINGLES, alone.added, key=alone.added.__getitem__)
+    by_kind: dict[str, dict[frozenset[object], Term]] = {}
+    for term in sorted(beside.added, key=beside.added.__getitem__, reverse=True):
+        if beside.added[term] > beside.score + _LEAST_GAIN:
+            by_kind.setdefault(term.kind, {}).setdefault(frozenset(term.inputs), term)
+    kinds = [beside.model.union(terms.values()) for terms in by_kind.values()]
+    usable = [closed([term]) for term in singles if alone.added[term] > -float("inf")]
+    return [*start, *usable, *kinds]
+
+
+def _region(stacked: Round) -> list[Model]:
+    region, weight = list[Model](), 0.0
+    for model, share in stacked.weights.items():
+        if weight < _REGION_WEIGHT and len(region) < _MOST_KEPT:
+            region.append(model)
+            weight += share
+    return region
+
+
+def _survey(
+    library: Library, family: str, stacked: Round, models: Sequence[Model]
+) -> tuple[Regression, list[Neighbourhood]]:
+    heaviest = next(iter(stacked.weights))
+    regression = Regression(library.design, family, stacked.predictor, _columns(heaviest))
+    models = [m for m in _distinct(library, models) if _columns(m) <= regression.room]
+    models = models or [library.always]
+    odds = _prior_odds(library, heaviest)
+    around = [Neighbourhood(regression, library.ordered(model), odds) for model in models]
+    terms = library.candidates(frozenset[Term]().union(*models))
+    screen(regression, around, {term: odds(term) for term in terms})
+    return regression, around
+
+
+def _prior_odds(library: Library, model: Model) -> Callable[[Term], float]:
+    return partial(library.log_odds, given_share=min(library.given_share(model), 0.5))
+
+
+def _moves(near: Neighbourhood, always: Model) -> Iterator[tuple[Model, float]]:
+    """The most promising models that add a term, drop one, or swap one for another."""
+    for term in _promising(near, near.added):
+        yield near.model | {term}, near.added[term]
+    for term in _promising(near, {t: s for t, s in near.dropped.items() if t not in always}):
+        yield near.model - {term}, near.dropped[term]
+    for out, term in _promising(
+        near, {k: s for k, s in near.swapped.items() if k[0] not in always}
+    ):
+        yield near.model - {out} | {term}, near.swapped[out, term]
+
+
+def _jumps(near: Neighbourhood, always: Model) -> Iterator[Model]:
+    """Several good steps at once: the two best additions, and dropping all that is not needed."""
+    good = [term for term, score in near.added.items() if score > near.score]
+    if good:
+        first, *others = sorted(good, key=near.added.__getitem__, reverse=True)
+        if second := next((t for t in others if set(t.inputs) != set(first.inputs)), None):
+            yield near.model | {first, second}
+    idle = [term for term, score in near.dropped.items() if score > near.score]
+    idle = sorted((t for t in idle if t not in always), key=near.dropped.__getitem__, reverse=True)
+    # Of two near-copies each looks idle beside the other, so the idlest half is tried too.
+    for count in {len(idle), len(idle) // 2} - {0, 1}:
+        yield near.model.difference(idle[:count])
+
+
+def _promising(near: Neighbourhood, scores: dict[Move, float]) -> list[Move]:
+    best = heapq.nlargest(_MOST_MOVES, scores, key=scores.__getitem__)
+    return [move for move in best if scores[move] > near.score + _LEAST_GAIN]
+
+
+def _distinct(library: Library, models: Iterable[Model]) -> list[Model]:
+    return list(dict.fromkeys(model | library.always for model in models))
+
+
+def _columns(model: Model) -> int:
+    return sum(term.width for term in model)

@@ -1,0 +1,89 @@
+"""One round's stack, on the library's arrays, with the machinery that `stack` runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from modelavg._common import searching, within_rows
+from modelavg._parallel import Workers
+from modelavg._types import Floats
+from modelavg.design import records
+from modelavg.design.problem import Problem, prepare
+from modelavg.families.fitter import make_fitters
+from modelavg.holdout.glm import GlmHeldOut
+from modelavg.holdout.linear import LinearHeldOut
+from modelavg.holdout.scores import Candidates, HeldOut
+from modelavg.holdout.splits import Splits, resolve_splits
+from modelavg.priors.coefficients import default_prior
+from modelavg.refinement.library import Library
+from modelavg.refinement.terms import Model, Term
+from modelavg.search.stacking import evaluate_all, solve
+
+
+@dataclass(frozen=True)
+class Round:
+    n_models: int
+    weights: dict[Model, float]
+    """Those above zero, heaviest first."""
+    predictor: Floats | None
+    """Of the heaviest model, without the offset; `None` for the Gaussian family."""
+
+
+class Stacker:
+    def __init__(self, library: Library, family: str, cv: Any, seed: int, workers: Workers) -> None:
+        self._library, self._family, self._workers = library, family, workers
+        self._cv, self._rng = cv, np.random.default_rng(seed)
+        self._priors = [default_prior("stack", family)]
+        self._splits: Splits | None = None
+
+    def stack(self, models: Sequence[Model]) -> Round:
+        terms = self._library.ordered(frozenset[Term]().union(*models))
+        problem = within_rows(self._problem(terms, models), self._priors, least_dof=3)
+        self._splits = self._splits or resolve_splits(self._cv, problem, self._rng)
+        with searching(problem):
+            held_out: HeldOut
+            if self._family == "gaussian":
+                held_out = LinearHeldOut(problem, self._priors, self._splits, "squared")
+            else:
+                held_out = GlmHeldOut(problem, self._priors, self._splits, "log", self._workers)
+            pool = Candidates.join(list(evaluate_all(held_out, problem.space, self._workers)))
+            weights = solve(pool, held_out, "simplex").solution.weights
+            order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+            used, predictor = pool.models[pool.model[order]], None
+            if self._family != "gaussian":
+                (fitter,) = make_fitters(problem, self._priors)
+                scaling = problem.reduction.scaling
+                rows = scaling.rows(problem.design.sample.x[:, scaling.columns])
+                predictor = rows @ fitter.means(used[:1])[0]
+        by_name = {term.name: term for term in terms}
+        free, found = [by_name[name] for name in problem.space.names], dict[Model, float]()
+        for held, weight in zip(used.terms, weights[order].tolist(), strict=True):
+            model = frozenset(compress(free, held))
+            found[model] = found.get(model, 0.0) + weight
+        return Round(len(pool.model), found, predictor)
+
+    def _problem(self, terms: Sequence[Term], models: Sequence[Model]) -> Problem:
+        base = self._library.design
+        ends = np.cumsum([term.width for term in terms], dtype=int).tolist()
+        spans = [tuple(range(end - t.width, end)) for t, end in zip(terms, ends, strict=True)]
+        x = np.empty((len(base.rows), sum(map(len, spans))), order="F")
+        for term, span in zip(terms, spans, strict=True):
+            x[:, span] = term.columns
+        places = {term: place for place, term in enumerate(terms)}
+        listed = [sorted(places[term] for term in model) for model in models]
+        design = replace(
+            base,
+            sample=replace(base.sample, x=x),
+            columns=tuple(term.name for term in terms for _ in range(term.width)),
+            terms=tuple(records.Term(t.name, span) for t, span in zip(terms, spans, strict=True)),
+            written=tuple(
+                records.WrittenModel(tuple(held), sum((spans[place] for place in held), ()))
+                for held in listed
+            ),
+        )
+        return prepare(design, self._family)
