@@ -57,3 +57,9 @@ def refusal(command):
         return error
 
     return run
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

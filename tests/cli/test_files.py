@@ -46,6 +46,13 @@ SAME = {
     "title": (lambda f: 'The "big sale\n\n' + csv(f), ["--skip-rows", "1"]),
     "totals": (lambda f: with_totals(f, "Total") + "\n", ["--skip-footer", "1"]),
     "note": (lambda f: csv(f) + "x,see above\n", ["--skip-footer", "1"]),
+    "units": (lambda f: csv(f).replace("\n", "\n,EUR,EUR,,,EUR\n", 1), ["--skip-units", "1"]),
+    "write.table": (lambda f: csv(f, index=True, index_label=False), ["--row-names"]),
+    "label case": (lambda f: with_cell(f, "region", "GENÈVE."), ["--merge-labels"]),
+    "padded numbers": (
+        lambda f: csv(f.assign(income=f.income.map("{:06}".format))),
+        ["--numeric=income"],
+    ),
     "unused notes": (lambda f: csv(f.assign(note=["NA", "a", "A"] * 6)), []),
 }
 
@@ -107,12 +114,20 @@ REFUSED = {
     "padded title": (lambda f: "Sales,,,,,\n" + csv(f), "--skip-rows"),
     "title of two cells": (lambda f: "Sales,2024\n" + csv(f), "--skip-rows"),
     "repeated name": (lambda f: csv(f).replace("income", "price "), "more than one column 'price'"),
-    "short header": (lambda f: csv(f, index=True, index_label=False), "column 7, which the header"),
+    "short header": (lambda f: csv(f, index=True, index_label=False), "pass --row-names"),
+    "unnamed column": (lambda f: csv(f).replace("income", ""), "column 3, which the header"),
+    "short row": (lambda f: with_cell(f, "price", "x").replace(",x", ""), "Row 5 has 5 cells, but"),
+    "cut off": (lambda f: csv(f) + "North,20.1,5", "Row 20 has 3 cells, but the header has 6"),
+    "units": (lambda f: csv(f).replace("\n", "\n,EUR,EUR,,,EUR\n", 1), "--skip-units 1"),
+    "title as wide": (lambda f: "a,b,c,d,e,f\n" + csv(f), "--skip-rows 1 if it is the header"),
+    "Excel's note": (lambda f: "sep=;\n" + csv(f, sep=";"), "--skip-rows 1 --sep ';'"),
+    "empty column": (lambda f: csv(f.assign(price="NA")), "--drop price"),
+    "codes": (lambda f: csv(f.assign(price=["01", "10"] * 9)), "Pass --numeric price"),
     "long first row": (lambda f: csv(f).replace("\n", "\n1,2,3,4,5,6,", 1), "Row 2 has more"),
     "long later row": (lambda f: csv(f) + "1," * 20, "Row 20 has more cells than the header's 6"),
     "open quote": (lambda f: csv(f) + '"North,1', "quote in row 20 is never closed"),
     "case": (lambda f: with_cell(f, "region", "NORTH"), "'NORTH' in row 5, but 'North' in row 3"),
-    "full stop": (lambda f: with_cell(f, "region", "North."), "spell them alike"),
+    "full stop": (lambda f: with_cell(f, "region", "North."), "pass --merge-labels"),
     "invisible": (lambda f: with_cell(f, "region", "\u200bNorth"), "'\\u200bNorth' in row 5"),
     "NA label": (lambda f: with_cell(f, "region", "NA"), "--na 'NA' if it is missing, or --na ''"),
     "stray text": (lambda f: with_cell(f, "price", "-"), "'-' in row 5, among numbers"),
@@ -128,6 +143,76 @@ REFUSED = {
 @pytest.mark.parametrize(("write", "message"), REFUSED.values(), ids=REFUSED)
 def test_ambiguous_files_are_refused(refusal, shop, write, message):
     assert message in refusal(*BMA, text=write(shop))
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ("5 kg", "7.5 kg"),
+        ("USD 5", "USD 7"),
+        ("Jan 5, 2024", "Feb 5, 2024"),
+        ("5 March 2024", "6 March 2024"),
+        ("Jan-24", "Feb-24"),
+        ("2024-01", "2024-02"),
+        ("09:30", "10:30"),
+    ],
+)
+def test_quantities_as_text_are_factors_only_on_request(refusal, fitted, shop, labels):
+    text = csv(shop.assign(price=labels * 9))
+    assert "--factor price" in refusal(*BMA, text=text)
+    assert f"price[T.{max(labels)}]" in fitted(*BMA, "--factor", "price", text=text)["coef"]
+
+
+@pytest.mark.parametrize(
+    "labels", [("1st", "2nd"), ("18-24", "25-34"), ("Q1", "Q2"), ("May", "June")]
+)
+def test_labels_with_digits_are_labels(fitted, shop, labels):
+    assert (
+        f"price[T.{max(labels)}]" in fitted(*BMA, text=csv(shop.assign(price=labels * 9)))["coef"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "levels"),
+    [
+        (("1.1", "1.10", "2"), ["1.10", "2"]),
+        (("01", "1", "02"), ["02", "1"]),
+        (("10", "9", "1"), ["9", "10"]),
+    ],
+)
+def test_factors_keep_distinct_labels_distinct(fitted, shop, labels, levels):
+    got = fitted(*BMA, "--factor", "region", text=csv(shop.assign(region=labels * 6)))
+    assert list(got["coef"])[1:3] == [f"region[T.{level}]" for level in levels]
+
+
+def test_short_rows_can_be_declared_missing_values(fitted, shop):
+    text = with_cell(shop, "sales", "x").replace(",x", "")
+    assert_same(fitted(*BMA, "--pad-rows", text=text), mv.bma(FORMULA, shop.drop(3)))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("id", range(1, 19)),
+        ("ShopID", [7, 31, 45] * 6),
+        ("invoice no", [900 + k * k for k in range(18)]),
+        ("X", range(1, 19)),
+        ("shop", range(118, 100, -1)),
+    ],
+)
+def test_an_identifier_is_a_term_only_on_request(refusal, fitted, shop, name, values):
+    text, every = csv(shop.assign(**{name: values})), ("bma", "-", "--target", "sales")
+    assert f"{name!r} looks like an identifier" in refusal(*every, text=text)
+    assert "identifier" in refusal("bma", "-", "--formula", "sales ~ . - price", text=text)
+    assert_same(fitted(*every, "--drop", name, text=text), mv.bma("sales ~ .", shop))
+    assert name in fitted(*every, "--numeric", name, text=text)["coef"]
+    assert name in fitted("bma", "-", "--formula", f"sales ~ . + `{name}`", text=text)["coef"]
+
+
+@pytest.mark.parametrize("name", ["Year", "day of trial", "x1", "t"])
+def test_a_time_may_count_the_rows(fitted, shop, name):
+    text = csv(shop.assign(**{name: range(2001, 2019)}))
+    assert name in fitted("bma", "-", "--target", "sales", text=text)["coef"]
 
 
 def test_the_librarys_messages_count_rows_as_the_file_does(refusal, shop):

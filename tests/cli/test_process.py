@@ -48,4 +48,4 @@ def test_ctrl_c_is_quiet(tmp_path):
     with subprocess.Popen(arguments, stderr=subprocess.PIPE) as process:
         with path.open("w"):  # waits until the command has begun to read
             process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read()) == (-signal.SIGINT, b"")
+        assert (process.wait(), process.stderr.read()) == (130, b"")

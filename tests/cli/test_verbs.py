@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import modelavg as mv
-from modelavg.cli.fit import fit
-from modelavg.cli.options import Fitting, Source
+from modelavg.cli.fit import prepare
+from modelavg.cli.options import Columns, Fitting, Source
 from modelavg.cli.priors import parse_model_prior, parse_prior
 from modelavg.cli.results import _plain
 
@@ -73,7 +73,8 @@ def test_target_is_any_name_and_stays_text(command, shop, name):
 def test_names_cannot_steer_the_terminal(command, shop):
     text = shop.assign(**{"\x1b[2Jid": [f"shop {i}" for i in range(18)]}).to_csv(index=False)
     message = command("bma", "-", "--target", "sales", text=text).stderr
-    assert "C(`\\x1b[2Jid`)" in message
+    assert "\\x1b[2Jid" in message
+    assert "\x1b" not in message
 
 
 def test_warnings_go_to_standard_error(command, shop):
@@ -114,8 +115,30 @@ def test_prior_forms():
 def test_only_given_options_are_passed_on_in_the_columns_type(tmp_path, labels, given, passed):
     path = tmp_path / "two.csv"
     path.write_text("x,y\n3,{}\n4,{}\n".format(*labels.split()))
-    source, fitting = Source(str(path)), Fitting(target="y", **given)
-    assert fit(lambda formula, table, **keywords: keywords, source, fitting, cv=None) == passed
+    job = prepare(Source(str(path)), Columns(target="y"), Fitting(**given), cv=None)
+    assert job.keywords == passed
+
+
+@pytest.mark.parametrize("verb", ["bma", "stack"])
+@pytest.mark.parametrize(
+    ("options", "keywords"),
+    [
+        ("--family poisson --target sold", {"family": "poisson"}),
+        ("--family binomial --target sold --trials 9", {"family": "binomial", "trials": 9}),
+        ("--family binomial --target sold --trials n", {"family": "binomial", "trials": "n"}),
+        ("--family binomial --target kind --positive a", {"family": "binomial", "positive": "a"}),
+        ("--target sold --prior student-t:3:0.5", {"prior": mv.StudentT(3, 0.5)}),
+    ],
+)
+def test_families_and_their_options(fitted, verb, options, keywords):
+    rng = np.random.default_rng(1)
+    price = rng.normal(size=40).round(2)
+    sold = rng.binomial(9, 1 / (1 + np.exp(price)))
+    kind = np.where(price + rng.normal(size=40) > 0, "a", "b")
+    frame = pd.DataFrame({"price": price, "n": np.tile([9, 12], 20), "sold": sold, "kind": kind})
+    expected = getattr(mv, verb)(f"{options.split('--target ')[1][:4]} ~ .", frame, **keywords)
+    got = fitted(verb, "-", *options.split(), text=frame.to_csv(index=False))
+    pd.testing.assert_frame_equal(pd.DataFrame(got["coef"]).T, expected.coef)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,17 @@ import typer
 
 import modelavg
 from modelavg.cli.messages import reporting
-from modelavg.cli.options import Fitting, Output, Source, option, with_option_groups
+from modelavg.cli.options import (
+    Columns,
+    Constraint,
+    Fitting,
+    Json,
+    Output,
+    Source,
+    Weighing,
+    option,
+    with_option_groups,
+)
 
 app = typer.Typer(
     add_completion=False,
@@ -43,6 +53,7 @@ def _root(
 @with_option_groups
 def bma(
     source: Source,
+    columns: Columns,
     fitting: Fitting,
     output: Output,
     model_prior: Annotated[
@@ -66,29 +77,24 @@ def bma(
       modelavg bma sales.csv --formula "sales ~ . - id" --always price
     """
     with reporting():
-        from modelavg.cli.fit import fit
+        from modelavg.cli.fit import prepare
         from modelavg.cli.priors import parse_model_prior
-        from modelavg.cli.results import show
+        from modelavg.cli.results import show_average
 
         on_models = None if model_prior is None else parse_model_prior(model_prior)
-        average = fit(modelavg.bma, source, fitting, model_prior=on_models, search=search)
-        show(average, output)
+        job = prepare(source, columns, fitting, model_prior=on_models, search=search)
+        show_average(job.run(modelavg.bma), output)
 
 
 @app.command()
 @with_option_groups
 def stack(
     source: Source,
+    columns: Columns,
     fitting: Fitting,
     output: Output,
     loss: Annotated[str | None, option("NAME", "squared (the default), log or mallows.")] = None,
-    constraint: Annotated[
-        str | None,
-        option(
-            "NAME",
-            "On the weights: simplex (the default), none, sum-to-one, truncated or nonnegative.",
-        ),
-    ] = None,
+    constraint: Constraint = None,
     cv: Annotated[
         str | None, option("loo|FOLDS", "Leave one out (the default), or a number of folds.")
     ] = None,
@@ -105,17 +111,32 @@ def stack(
       modelavg stack sales.csv --target sales --cv 5 --groups shop
     """
     with reporting():
-        from modelavg.cli.fit import fit
-        from modelavg.cli.results import show
+        from modelavg.cli.fit import prepare
+        from modelavg.cli.results import show_average
 
-        folds = int(cv) if cv and cv.isdecimal() else cv
-        average = fit(
-            modelavg.stack,
-            source,
-            fitting,
-            loss=loss,
-            constraint=constraint,
-            cv=folds,
-            groups=groups,
-        )
-        show(average, output)
+        own = {"loss": loss, "constraint": constraint, "cv": _folds(cv), "groups": groups}
+        show_average(prepare(source, columns, fitting, **own).run(modelavg.stack), output)
+
+
+@app.command()
+@with_option_groups
+def weights(source: Source, weighing: Weighing, json: Json = False) -> None:
+    """Weight any models, from their held-out predictions.
+
+    FILE has a row for each observation, and a column of predictions or log densities for each
+    model.
+
+    \b
+    Examples:
+      modelavg weights held_out.csv --target y
+      modelavg weights log_densities.csv --method log-score --json
+    """
+    with reporting():
+        from modelavg.cli.results import show_weights
+        from modelavg.cli.weights import weigh
+
+        show_weights(weigh(source, weighing), json)
+
+
+def _folds(cv: str | None) -> str | int | None:
+    return int(cv) if cv and cv.isdecimal() else cv

@@ -4,26 +4,33 @@ import csv
 import io
 import itertools
 import re
-import sys
 import warnings
-from collections import Counter
+from collections.abc import Collection, Iterator
 from typing import TextIO
 
 import pandas as pd
 
-from modelavg._errors import InputError, listing
+from modelavg._errors import InputError
+from modelavg.cli.cells import PADDED_CODE, tidy
+from modelavg.cli.grid import TITLE_HINT, Grid, empty_file
 from modelavg.cli.options import Source
 
-TITLE_HINT = "If a title stands above the header, pass --skip-rows N."
-_ENCODING_HINT = "Pass its --encoding, such as cp1252 or utf-16, or save it as CSV in UTF-8."
+_ENCODING_HINT = (
+    "Pass its --encoding, such as cp1252 or utf-16, or its --format if it is not delimited text."
+)
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _SPARE_COLUMNS = 4
 """Room for trailing separators in rows that are longer than the header."""
+_CELLS_SEARCHED_FOR_CODES = 100_000
 
 
-def read_cells(source: Source) -> tuple[list[str], pd.DataFrame]:
-    """The header's names, and the rows below it in columns numbered from 0."""
-    sep = "\t" if source.sep in ("tab", r"\t") else source.sep
+def separator(source: Source, format: str) -> str:
+    sep = source.sep if source.sep is not None else "tab" if format == "tsv" else ","
+    return "\t" if sep in ("tab", r"\t") else sep
+
+
+def check_marks(source: Source) -> None:
+    sep = separator(source, "csv")
     marks = {"--sep": sep, "--decimal": source.decimal, "--thousands": source.thousands}
     for flag, mark in marks.items():
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
@@ -31,57 +38,87 @@ def read_cells(source: Source) -> tuple[list[str], pd.DataFrame]:
     if source.decimal == source.thousands:
         raise InputError(f"--decimal and --thousands are both {source.decimal!r}; set each.")
     try:
-        with _open(source) as text:
-            header, header_row = _read_header(text, sep, source.skip_rows)
-            return header, _read_rows(text, sep, len(header), header_row, source)
-    except OSError as error:
-        raise InputError(f"Cannot read {source.file!r}: {error.strerror}.") from error
-    except UnicodeError as error:
-        raise InputError(f"The file is not {source.encoding} text. {_ENCODING_HINT}") from error
-    except csv.Error as error:
-        raise InputError(f"The header cannot be read: {error}. Check its quotes.") from error
-
-
-def _open(source: Source) -> TextIO:
-    try:
         "".encode(source.encoding)
     except LookupError:
         raise InputError(f"--encoding {source.encoding!r} is unknown. Try cp1252.") from None
-    if source.file == "-":
-        return io.TextIOWrapper(sys.stdin.buffer, source.encoding)
-    return open(source.file, encoding=source.encoding)
+
+
+def read_delimited(
+    data: bytes, source: Source, format: str, as_text: Collection[str], fewest_columns: int
+) -> Grid:
+    sep = separator(source, format)
+
+    def below_header() -> tuple[TextIO, list[str], int]:
+        text = io.TextIOWrapper(io.BytesIO(data), source.encoding)
+        return text, *_read_header(text, sep, source.skip_rows)
+
+    try:
+        text, header, header_row = below_header()
+        _check_header(header, sep, header_row, fewest_columns)
+        header = ["", *header] if source.row_names else header
+        labelled = {place for place, name in enumerate(header) if name in as_text}
+        labelled |= _places_of_codes(_split(below_header()[0], sep), len(header))
+        cells = _read_rows(text, sep, len(header), header_row, labelled, source)
+        width = max(place for place, name in enumerate(header, 1) if name)
+        # pandas pads a short row in silence, so cells are counted if any row could be one.
+        if cells[width - 1].notna().all():
+            return Grid(header, cells)
+        rows = dict(zip(cells.index, map(_length, _split(below_header()[0], sep)), strict=False))
+    except UnicodeError as error:
+        raise InputError(f"The file is not {source.encoding} text. {_ENCODING_HINT}") from error
+    except csv.Error as error:
+        raise InputError(f"The file cannot be split: {error}. Check its quotes.") from error
+    # Under a header of one column, a blank line above the last row is a missing value.
+    last = max((row for row, length in rows.items() if length), default=0) if width == 1 else 0
+    blank = [row for row, length in rows.items() if not length and row > last]
+    short = {row: length for row, length in rows.items() if 0 < length < width}
+    return Grid(header, cells.drop(blank), short)
+
+
+def _split(lines: Iterator[str], sep: str) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True)
+
+
+def _length(cells: list[str]) -> int:
+    """0 for a blank line."""
+    return 0 if len(cells) == 1 and cells[0].isspace() else len(cells)
 
 
 def _read_header(text: TextIO, sep: str, skip_rows: int) -> tuple[list[str], int]:
     """Not left to pandas, which renames repeated names and makes an index of surplus cells."""
     lines = (line.removeprefix("\ufeff") for line in itertools.islice(text, skip_rows, None))
-    for row, cells in enumerate(csv.reader(lines, delimiter=sep, skipinitialspace=True), 1):
-        header = [cell.strip() for cell in cells]
-        if any(header):
-            _check_header(header, sep, skip_rows + row)
+    for row, cells in enumerate(_split(lines, sep), 1):
+        if any(header := [tidy(cell) for cell in cells]):
             return header, skip_rows + row
-    raise InputError(f"The file is empty{' after --skip-rows' if skip_rows else ''}.")
+    raise empty_file(skip_rows)
 
 
-def _check_header(header: list[str], sep: str, row: int) -> None:
+def _check_header(header: list[str], sep: str, row: int, fewest_columns: int) -> None:
     line = sep.join(header)
     if "\0" in line:
         raise InputError(f"The file is not plain text in this encoding. {_ENCODING_HINT}")
-    if len(header) == 1:
-        likely = max(_SEPARATORS, key=line.count)
+    if re.fullmatch("sep=.", line):
+        mark = _SEPARATORS.get(line[-1], repr(line[-1]))
+        raise InputError(f"Row {row} is a note for Excel. Pass --skip-rows {row} --sep {mark}.")
+    likely = max(_SEPARATORS, key=line.count)
+    if len(header) < fewest_columns or (len(header) == 1 and likely in line):
         way_out = f"pass --sep {_SEPARATORS[likely]}" if likely in line else "pass --sep"
         raise InputError(
             f"The header, in row {row}, has only one column: {line[:60]!r}. If its cells are not "
             f"separated by {sep!r}, {way_out}. {TITLE_HINT}"
         )
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(
-            f"The header, in row {row}, names more than one column {listing(repeated)}. "
-            f"Rename them. {TITLE_HINT}"
-        )
 
 
-def _read_rows(text: TextIO, sep: str, width: int, header_row: int, source: Source) -> pd.DataFrame:
+def _places_of_codes(rows: Iterator[list[str]], width: int) -> set[int]:
+    """Columns with leading zeros, which pandas would drop."""
+    is_code = re.compile(rf"{PADDED_CODE}\s*").fullmatch
+    top = itertools.islice(rows, _CELLS_SEARCHED_FOR_CODES // width + 1)
+    return {place for row in top for place, cell in enumerate(row[:width]) if is_code(cell)}
+
+
+def _read_rows(
+    text: TextIO, sep: str, width: int, header_row: int, labelled: set[int], source: Source
+) -> pd.DataFrame:
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
             cells = pd.read_csv(
@@ -90,6 +127,7 @@ def _read_rows(text: TextIO, sep: str, width: int, header_row: int, source: Sour
                 decimal=source.decimal,
                 thousands=source.thousands,
                 names=range(width + _SPARE_COLUMNS),
+                dtype=dict.fromkeys(labelled, object),
                 index_col=False,
                 keep_default_na=False,
                 na_values=["", *(source.na or [])],

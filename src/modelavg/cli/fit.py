@@ -1,50 +1,91 @@
-"""From options to one call of `bma` or `stack`."""
+"""From options to the arguments of `bma`, `stack` or `compare`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from modelavg._errors import InputError
-from modelavg.cli.cells import as_values
-from modelavg.cli.doubts import check_column
-from modelavg.cli.options import Fitting, Source
+from modelavg.cli.cells import as_factor, as_values, is_text, merged, tidy
+from modelavg.cli.doubts import check_column, check_numbers
+from modelavg.cli.identifiers import looks_like_identifier, refuse_identifier
+from modelavg.cli.options import Columns, Fitting, Source
 from modelavg.cli.priors import parse_prior
-from modelavg.cli.table import read_table
+from modelavg.cli.table import read_table, require
 from modelavg.design.formula import AllColumns, Formulas, parse
 from modelavg.design.frames import Frame
-from modelavg.result.average import Average
 
 _COLUMN_KEYWORDS = ("precision", "counts", "offset", "trials", "groups")
 
+Formula = AllColumns | str | list[str]
 
-def fit(method: Callable[..., Average], source: Source, fitting: Fitting, **own: Any) -> Average:
+
+class Job(NamedTuple):
+    formula: Formula
+    data: Any
+    keywords: dict[str, Any]
+
+    def run(self, method: Any) -> Any:
+        return method(self.formula, self.data, **self.keywords)
+
+
+def prepare(source: Source, columns: Columns, fitting: Fitting, **own: Any) -> Job:
     """Only the options that were given are passed on, so the defaults stay the library's."""
     keywords = {name: value for name, value in (asdict(fitting) | own).items() if value is not None}
-    formula = _formula(keywords.pop("target", None), keywords.pop("formula", []))
+    formula = _formula(columns)
     if fitting.prior:
         keywords["prior"] = [parse_prior(text) for text in fitting.prior]
+    table = _as_declared(read_table(source, columns.factor or ()), source, columns)
 
-    table = read_table(source)
     named = {key: keywords[key] for key in _COLUMN_KEYWORDS if keywords.get(key) in table}
     formulas = parse(formula, Frame(table), reserved=list(named.values()))
-    for name, is_factor in _columns_in_use(formulas, named).items():
-        check_column(table[name], source, is_factor)
+    in_use = _columns_in_use(formulas, named)
+    for name, is_factor in in_use.items():
+        check_column(table[name], source, is_factor or name in (columns.factor or ()))
+    declared = {*(columns.numeric or ()), *(fitting.always or ())}
+    suspects = [
+        name for name in in_use if name not in declared and looks_like_identifier(table[name])
+    ]
+    if suspects:
+        # A column that a formula names is wanted. One that only `.` brings in may not be.
+        wanted = _columns_in_use(parse(formula, Frame(table), [*named.values(), *suspects]), named)
+        for name in suspects:
+            if name not in wanted:
+                refuse_identifier(name)
+
     if fitting.trials and fitting.trials.isdecimal() and "trials" not in named:
         keywords["trials"] = int(fitting.trials)
     if fitting.positive is not None:
         response = table[list(formulas.response.columns)]
         keywords["positive"] = _label(fitting.positive, response, source)
-    return method(formula, table, **keywords)
+    return Job(formula, table, keywords)
 
 
-def _formula(target: str | None, formulas: list[str]) -> AllColumns | str | list[str]:
-    if (target is None) == (not formulas):
+def _formula(columns: Columns) -> Formula:
+    if columns.target is not None and not columns.formula:
+        return AllColumns(tidy(columns.target))
+    if columns.target is not None or not columns.formula:
         raise InputError("Give either --target COLUMN or --formula, such as 'y ~ a + b'.")
-    if target is not None:
-        return AllColumns(target.strip())
-    return formulas[0] if len(formulas) == 1 else formulas
+    return columns.formula[0] if len(columns.formula) == 1 else columns.formula
+
+
+def _as_declared(table: pd.DataFrame, source: Source, columns: Columns) -> pd.DataFrame:
+    drop, factor, numeric = columns.drop or [], columns.factor or [], columns.numeric or []
+    for flag, names in (("--drop", drop), ("--factor", factor), ("--numeric", numeric)):
+        require(table, flag, names)
+    for name in set(factor) & set(numeric):
+        raise InputError(f"Column {name!r} is both a --factor and --numeric. Choose one.")
+    if source.merge_labels:
+        for name in table:
+            if is_text(table[name]):
+                table[name] = merged(table[name])
+    for name in factor:
+        table[name] = as_factor(table[name], source)
+    for name in numeric:
+        table[name] = as_values(table[name].astype(object), source, codes_too=True).infer_objects()
+        check_numbers(table[name], source)
+    return table.drop(columns=drop)
 
 
 def _columns_in_use(formulas: Formulas, named: Mapping[str, str]) -> dict[str, bool]:
@@ -58,7 +99,7 @@ def _columns_in_use(formulas: Formulas, named: Mapping[str, str]) -> dict[str, b
 
 def _label(text: str, response: pd.DataFrame, source: Source) -> object:
     """A shell has only text, where the response may hold numbers or booleans."""
-    text = text.strip()
+    text = tidy(text)
     if response.isin([text]).any(axis=None):
         return text
     (value,) = as_values(pd.Series([text]), source).tolist()

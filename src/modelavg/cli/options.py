@@ -13,6 +13,10 @@ def option(metavar: str, text: str, *flags: str, least: int | None = None) -> An
     return typer.Option(*flags, metavar=metavar, help=text, min=least, show_default=False)
 
 
+def switch(flag: str, text: str) -> Any:
+    return typer.Option(flag, help=text)
+
+
 @dataclass(frozen=True)
 class Source:
     """Where the table is, and how it is written."""
@@ -20,14 +24,24 @@ class Source:
     file: Annotated[
         str,
         typer.Argument(
-            metavar="FILE", help="A CSV file, - for standard input, or the bundled data: uscrime."
+            metavar="FILE",
+            help="A CSV, TSV, Excel, Parquet or Stata file, - for standard input, or the bundled "
+            "data: uscrime.",
         ),
     ]
-    sep: Annotated[str, option("CHAR", "What separates cells: ',' by default; or 'tab'.")] = ","
+    format: Annotated[
+        str | None,
+        option("NAME", "csv, tsv, excel, parquet or stata: by the file's extension, or else csv."),
+    ] = None
+    sep: Annotated[str | None, option("CHAR", "What separates cells, such as ';' or tab.")] = None
     decimal: Annotated[str, option("CHAR", "The decimal mark: '.' by default.")] = "."
     thousands: Annotated[str | None, option("CHAR", "What groups digits, if anything.")] = None
     encoding: Annotated[str, option("NAME", "utf-8 by default; or cp1252, utf-16, ...")] = "utf-8"
+    sheet: Annotated[
+        str | None, option("NAME", "A sheet's name, or its number from 1: the first by default.")
+    ] = None
     skip_rows: Annotated[int, option("N", "Rows to skip above the header.", least=0)] = 0
+    skip_units: Annotated[int, option("N", "Rows to skip below the header.", least=0)] = 0
     skip_footer: Annotated[
         int | None, option("N", "Rows to skip at the end, blank ones aside.", least=0)
     ] = None
@@ -35,11 +49,27 @@ class Source:
         list[str] | None,
         option("TEXT", "A cell that means missing; repeatable. '' keeps labels such as NA."),
     ] = None
+    row_names: Annotated[
+        bool, switch("--row-names", "Rows start with a name that the header has no cell for.")
+    ] = False
+    pad_rows: Annotated[
+        bool, switch("--pad-rows", "The cells that a short row lacks are missing values.")
+    ] = False
+    merge_labels: Annotated[
+        bool, switch("--merge-labels", "Labels that differ only in case or spacing are one.")
+    ] = False
+
+
+Counts = Annotated[str | None, option("COLUMN", "How many times each row occurs.")]
+Seed = Annotated[
+    int | None, option("N", "The seed of any random choice: 0 by default.", "--seed", least=0)
+]
+Drop = Annotated[list[str] | None, option("COLUMN", "A column to leave out; repeatable.")]
 
 
 @dataclass(frozen=True)
-class Fitting:
-    """The formula, and then the keywords of both `bma` and `stack`, under the library's names."""
+class Columns:
+    """The part that each column plays."""
 
     target: Annotated[
         str | None, option("COLUMN", "The response; every other column is a candidate term.")
@@ -48,6 +78,19 @@ class Fitting:
         list[str] | None,
         option("TEXT", "Instead of --target, such as 'y ~ a * b'. Repeat it for a list of models."),
     ] = None
+    drop: Drop = None
+    factor: Annotated[
+        list[str] | None, option("COLUMN", "Holds labels, however they look; repeatable.")
+    ] = None
+    numeric: Annotated[
+        list[str] | None, option("COLUMN", "Holds quantities, not codes; repeatable.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """The keywords of both `bma` and `stack`, under the library's names."""
+
     family: Annotated[
         str | None, option("NAME", "gaussian (the default), binomial or poisson.")
     ] = None
@@ -67,7 +110,7 @@ class Fitting:
     always: Annotated[list[str] | None, option("TERM", "A term in every model; repeatable.")] = None
     max_terms: Annotated[int | None, option("N", "The most terms in a model.")] = None
     precision: Annotated[str | None, option("COLUMN", "Each row's inverse noise variance.")] = None
-    counts: Annotated[str | None, option("COLUMN", "How many times each row occurs.")] = None
+    counts: Counts = None
     offset: Annotated[str | None, option("COLUMN", "A known part of the linear predictor.")] = None
     trials: Annotated[
         str | None, option("COLUMN", "Binomial: each row's trials, or one number for all.")
@@ -77,18 +120,65 @@ class Fitting:
         str | None, option("NAME", "drop incomplete rows (the default), or raise an error.")
     ] = None
     n_jobs: Annotated[int | None, option("N", "Threads: all cores by default.", "--jobs")] = None
-    random_state: Annotated[
-        int | None, option("N", "The seed of any random choice: 0 by default.", "--seed", least=0)
-    ] = None
+    random_state: Seed = None
     progress: Annotated[
         bool | None,
         typer.Option(help="A bar for long jobs: by default, on a terminal.", show_default=False),
     ] = None
 
 
+Json = Annotated[bool, switch("--json", "Print JSON, for programs.")]
+
+
 @dataclass(frozen=True)
 class Output:
-    json: Annotated[bool, typer.Option("--json", help="Print JSON instead of the summary.")] = False
+    json: Json = False
+
+
+Constraint = Annotated[
+    str | None,
+    option(
+        "NAME", "On the weights: simplex (the default), none, sum-to-one, truncated or nonnegative."
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Predicting:
+    interval: Annotated[bool, switch("--interval", "Add sd, lower and upper.")] = False
+    level: Annotated[float | None, option("P", "The interval's level: 0.95 by default.")] = None
+    kind: Annotated[
+        str | None,
+        option("NAME", "What the interval is for: a new observation, the mean or the link."),
+    ] = None
+    keep: Annotated[
+        list[str] | None, option("COLUMN", "A column of FILE to copy to the output; repeatable.")
+    ] = None
+    offset: Annotated[str | None, option("COLUMN", "Or a number. By default as in the fit.")] = None
+    precision: Annotated[str | None, option("COLUMN", "Likewise, for a Gaussian interval.")] = None
+    trials: Annotated[str | None, option("COLUMN", "Likewise, for a binomial interval.")] = None
+
+
+@dataclass(frozen=True)
+class Weighing:
+    target: Annotated[
+        str | None, option("COLUMN", "The observed values, where the others hold predictions.")
+    ] = None
+    method: Annotated[
+        str | None,
+        option(
+            "NAME",
+            "least-squares (the default); or for log densities, log-score or pseudo-bma.",
+        ),
+    ] = None
+    constraint: Constraint = None
+    bootstrap: Annotated[
+        bool | None,
+        typer.Option(help="pseudo-bma: allow for noise, as by default.", show_default=False),
+    ] = None
+    counts: Counts = None
+    drop: Drop = None
+    random_state: Seed = None
 
 
 def with_option_groups(verb: Callable[..., None]) -> Callable[..., None]:
