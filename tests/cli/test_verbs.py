@@ -59,6 +59,20 @@ def test_json_holds_the_librarys_result(fitted, shop, verb, options, keywords):
     assert got["diagnostics"]["objective"] == pytest.approx(expected.diagnostics.objective)
 
 
+def test_compare_gives_the_librarys_verdict(command, fitted, shop):
+    methods = ["bma", "intercept", "sales ~ price"]
+    expected = mv.compare("sales ~ .", shop, methods, cv=3, level=0.8, model_prior="uniform")
+    options = ["compare", "-", "--target=sales", "--cv=3", "--level=0.8", "--model-prior=uniform"]
+    options += [f"--method={method}" for method in methods]
+    assert command(*options, text=shop.to_csv()).stdout == expected.summary() + "\n"
+    got = fitted(*options, text=shop.to_csv())
+    assert {name: row["loss"] for name, row in got["table"].items()} == pytest.approx(
+        expected.table.loss.to_dict()
+    )
+    assert (got["verdict"], got["winner"]) == (expected.verdict, expected.winner)
+    assert list(got["recommended"]["coef"]) == list(expected.recommended.coef.index)
+
+
 def test_repeated_formulas_are_the_list_of_models(fitted):
     got = fitted("bma", "uscrime", "--formula", "y ~ Po1 + Ineq", "--formula", "y ~ Time")
     assert [model["terms"] for model in got["models"]] == [["Po1", "Ineq"], ["Time"]]

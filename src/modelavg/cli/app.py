@@ -10,7 +10,9 @@ from modelavg.cli.options import (
     Columns,
     Constraint,
     Fitting,
+    Groups,
     Json,
+    ModelPrior,
     Output,
     Source,
     Weighing,
@@ -56,14 +58,7 @@ def bma(
     columns: Columns,
     fitting: Fitting,
     output: Output,
-    model_prior: Annotated[
-        str | None,
-        option(
-            "PRIOR",
-            "beta-binomial[:A:B] (the default), uniform (the default for several formulas), "
-            "bernoulli:P or dilution[:POWER].",
-        ),
-    ] = None,
+    model_prior: ModelPrior = None,
     search: Annotated[
         str | None, option("NAME", "auto (the default), or exact to allow a longer job.")
     ] = None,
@@ -78,11 +73,9 @@ def bma(
     """
     with reporting():
         from modelavg.cli.fit import prepare
-        from modelavg.cli.priors import parse_model_prior
         from modelavg.cli.results import show_average
 
-        on_models = None if model_prior is None else parse_model_prior(model_prior)
-        job = prepare(source, columns, fitting, model_prior=on_models, search=search)
+        job = prepare(source, columns, fitting, model_prior=model_prior, search=search)
         show_average(job.run(modelavg.bma), output)
 
 
@@ -98,9 +91,7 @@ def stack(
     cv: Annotated[
         str | None, option("loo|FOLDS", "Leave one out (the default), or a number of folds.")
     ] = None,
-    groups: Annotated[
-        str | None, option("COLUMN", "Rows of one group are held out together.")
-    ] = None,
+    groups: Groups = None,
 ) -> None:
     """Weight regressions so as to predict held-out rows best.
 
@@ -114,8 +105,58 @@ def stack(
         from modelavg.cli.fit import prepare
         from modelavg.cli.results import show_average
 
-        own = {"loss": loss, "constraint": constraint, "cv": _folds(cv), "groups": groups}
+        own = {"loss": loss, "constraint": constraint, "cv": cv, "groups": groups}
         show_average(prepare(source, columns, fitting, **own).run(modelavg.stack), output)
+
+
+@app.command()
+@with_option_groups
+def compare(
+    source: Source,
+    columns: Columns,
+    fitting: Fitting,
+    output: Output,
+    methods: Annotated[
+        list[str] | None,
+        option(
+            "NAME",
+            "Repeatable; one alone joins the defaults: blend, bma, stack, stack-log, ridge, "
+            "best-bic, best-cv, equal, full and intercept. Also refine, stack-CONSTRAINT, or the "
+            "formula of one model.",
+            "--method",
+        ),
+    ] = None,
+    cv: Annotated[
+        str | None,
+        option("FOLDS|loo|time", "The outer folds: 10 by default; time for rows in time order."),
+    ] = None,
+    groups: Groups = None,
+    loss: Annotated[
+        str | None, option("NAME", "squared, or for binomial and Poisson log (their default).")
+    ] = None,
+    level: Annotated[
+        float | None, option("P", "Of the intervals whose coverage is shown: 0.9 by default.")
+    ] = None,
+    intervals: Annotated[
+        bool | None,
+        typer.Option(help="Check intervals: by default, where cheap.", show_default=False),
+    ] = None,
+    model_prior: ModelPrior = None,
+) -> None:
+    """Find out which way to average predicts best.
+
+    \b
+    Examples:
+      modelavg compare uscrime --target y
+      modelavg compare sales.csv --target sales --method bma --method stack --cv time
+    """
+    with reporting():
+        from modelavg.cli.fit import prepare
+        from modelavg.cli.results import show_comparison
+
+        scoring = {"cv": cv, "groups": groups, "loss": loss, "level": level, "intervals": intervals}
+        job = prepare(source, columns, fitting, methods=methods, model_prior=model_prior, **scoring)
+        show_comparison(job.run(modelavg.compare), output)
 
 
 @app.command()
@@ -136,7 +177,3 @@ def weights(source: Source, weighing: Weighing, json: Json = False) -> None:
         from modelavg.cli.weights import weigh
 
         show_weights(weigh(source, weighing), json)
-
-
-def _folds(cv: str | None) -> str | int | None:
-    return int(cv) if cv and cv.isdecimal() else cv

@@ -11,7 +11,7 @@ from modelavg.cli.cells import as_factor, as_values, is_text, merged, tidy
 from modelavg.cli.doubts import check_column, check_numbers
 from modelavg.cli.identifiers import looks_like_identifier, refuse_identifier
 from modelavg.cli.options import Columns, Fitting, Source
-from modelavg.cli.priors import parse_prior
+from modelavg.cli.priors import parse_model_prior, parse_prior
 from modelavg.cli.table import read_table, require
 from modelavg.design.formula import AllColumns, Formulas, parse
 from modelavg.design.frames import Frame
@@ -36,6 +36,10 @@ def prepare(source: Source, columns: Columns, fitting: Fitting, **own: Any) -> J
     formula = _formula(columns)
     if fitting.prior:
         keywords["prior"] = [parse_prior(text) for text in fitting.prior]
+    if "model_prior" in keywords:
+        keywords["model_prior"] = parse_model_prior(keywords["model_prior"])
+    if keywords.get("cv", "").isdecimal():
+        keywords["cv"] = int(keywords["cv"])
     table = _as_declared(read_table(source, columns.factor or ()), source, columns)
 
     named = {key: keywords[key] for key in _COLUMN_KEYWORDS if keywords.get(key) in table}

@@ -141,6 +141,15 @@ Constraint = Annotated[
         "NAME", "On the weights: simplex (the default), none, sum-to-one, truncated or nonnegative."
     ),
 ]
+ModelPrior = Annotated[
+    str | None,
+    option(
+        "PRIOR",
+        "beta-binomial[:A:B] (the default), uniform (the default for several formulas), "
+        "bernoulli:P or dilution[:POWER].",
+    ),
+]
+Groups = Annotated[str | None, option("COLUMN", "Rows of one group are held out together.")]
 
 
 @dataclass(frozen=True)

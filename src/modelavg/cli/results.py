@@ -17,6 +17,7 @@ from modelavg.cli.options import Output
 from modelavg.result.layout import Section, Summary, Table, printable
 
 if TYPE_CHECKING:
+    from modelavg.comparison import Comparison
     from modelavg.result.average import Average
     from modelavg.weights import Weights
 
@@ -26,6 +27,23 @@ _PLAIN_NUMBER = re.compile(r"[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 def show_average(average: "Average", output: Output) -> None:
     _print(_json(_members(average)) if output.json else average.summary())
+
+
+def show_comparison(comparison: "Comparison", output: Output) -> None:
+    if not output.json:
+        _print(comparison.summary())
+        return
+    members = {
+        "table": comparison.table.to_dict("index"),
+        "differences": comparison.differences.reset_index().to_dict("records"),
+        "verdict": comparison.verdict,
+        "winner": comparison.winner,
+        "recommended_method": comparison.recommended_method,
+        "recommended": _members(comparison.recommended),
+        "settings": comparison.settings,
+        "notes": comparison.notes,
+    }
+    _print(_json(members))
 
 
 def show_weights(found: "Weights", as_json: bool) -> None:
