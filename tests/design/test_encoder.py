@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from modelavg._errors import InputError
 from modelavg.design.build import build_design
+from modelavg.design.frames import Frame
 
 RICH = "y ~ b*f + poly(a, 2) + bs(a, df=4) + I(center(a) * scale(b)) + C(g) + log(a)"
 
@@ -134,3 +135,17 @@ def test_precision_for_new_rows(data):
     assert_array_equal(precision(data[:2], precision=[3, 4]), [3, 4])
     with pytest.raises(InputError, match="precision is 0 in row 101"):
         precision(data[:2], precision=[1, 0])
+
+
+def test_the_response_is_replayed_with_what_it_learnt(data):
+    design, encoder = build_design("scale(y) ~ a", data)
+    np.testing.assert_allclose(encoder.response.replay(Frame(data[:3]))[0], design.sample.y[:3])
+
+    _, encoder = build_design("g ~ a", data, family="binomial", positive="u")
+    new = Frame({"g": ["v", None, "u"]})
+    np.testing.assert_array_equal(encoder.response.replay(new)[0], [0, np.nan, 1])
+
+
+def test_a_backtick_in_a_name_is_written_twice(data):
+    design, _ = build_design("y ~ `a``s` + log(`a``s`)", data.rename(columns={"a": "a`s"}))
+    np.testing.assert_allclose(design.sample.x, np.column_stack([data.a, np.log(data.a)]))

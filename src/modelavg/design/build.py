@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from modelavg._errors import InputError, check_choice, warn
 from modelavg.design.coding import lay_out
@@ -11,10 +12,10 @@ from modelavg.design.expressions import Expression
 from modelavg.design.formula import AllColumns, parse
 from modelavg.design.frames import Frame
 from modelavg.design.records import Design, Sample
-from modelavg.design.response import FAMILIES, read_response
+from modelavg.design.response import FAMILIES, check_varies, read_response
 from modelavg.design.rows import delete_zeros, drop_missing, read_arguments
 from modelavg.design.values import read_labels
-from modelavg.design.variables import learn
+from modelavg.design.variables import Variable, learn, probed
 
 
 def build_design(
@@ -48,19 +49,18 @@ def build_design(
 
     grouping = arguments.pop("groups", None)
     numbers = {keyword: argument.numbers(rows) for keyword, argument in arguments.items()}
+    response = Variable(formulas.response)
     y, classes = read_response(
-        formulas.response,
-        rows,
-        family,
-        offset=numbers.get("offset"),
-        trials=numbers.get("trials"),
-        positive=positive,
+        response, rows, family, trials=numbers.get("trials"), positive=positive
     )
+    if family == "gaussian":
+        check_varies(response, y, numbers.get("offset"))
+    response = probed(replace(response, levels=classes), [y], rows)
     variables, values = {}, {}
     for number, expression in formulas.expressions.items():
         variables[number], values[number] = learn(expression, rows)
     layout = lay_out(formulas, variables)
-    encoder = Encoder(variables, layout.recipes, named)
+    encoder = Encoder(variables, layout.recipes, named, response)
     sample = Sample(encoder.matrix(rows, values, layout.recipes), y, **numbers)
 
     if dropped:

@@ -38,6 +38,8 @@ class Encoder:
     recipes: tuple[Recipe, ...]
     arguments: Mapping[str, str | None]
     """The fit's `offset`, `precision` and so on: a column's name, or `None` for an array."""
+    response: Variable
+    """Its `replay` gives the response for new rows; for two labels, 0 or 1."""
 
     def encode(
         self,

@@ -156,7 +156,7 @@ class _Reader:
             if _WORD.fullmatch(token):
                 leaf = column_expression(token, self._frame)
             elif len(token) > 1 and token.startswith("`"):
-                leaf = column_expression(token[1:-1], self._frame)
+                leaf = column_expression(token[1:-1].replace("``", "`"), self._frame)
             elif len(token) > 1 and token.endswith((")", "}")):
                 leaf = code_expression(token, self._frame)
             elif token == "|":

@@ -8,26 +8,24 @@ import numpy as np
 
 from modelavg._errors import InputError, listing
 from modelavg._types import Floats
-from modelavg.design.expressions import Expression
 from modelavg.design.frames import Frame, Raw
 from modelavg.design.values import read_labels, read_numbers, reject, reject_infinite, try_numbers
-from modelavg.design.variables import reject_undefined
+from modelavg.design.variables import Variable, reject_undefined
 
 FAMILIES = ("gaussian", "binomial", "poisson")
 
 
 def read_response(
-    expression: Expression,
+    response: Variable,
     frame: Frame,
     family: str,
     *,
-    offset: Floats | None,
-    trials: Floats | None,
-    positive: object,
+    trials: Floats | None = None,
+    positive: object = None,
 ) -> tuple[Floats, tuple[object, ...] | None]:
     """The response as numbers, and its two classes if it is binary."""
-    what = f"The response {expression.name!r}"
-    raw = expression.evaluate(frame, {})
+    expression, what = response.expression, _what(response)
+    raw = expression.evaluate(frame, response.states)
     if isinstance(raw, dict):
         raise InputError(f"{what} gives {len(raw)} columns; it must give one.")
     if (numbers := try_numbers(raw)) is not None:
@@ -38,7 +36,6 @@ def read_response(
     way_out = "; two labels need family='binomial', without trials"
     y = read_numbers(raw, what, frame, way_out).copy()
     if family == "gaussian":
-        _check_varies(y, offset, what)
         return y, None
     rule = f"A {family} response must count events: whole numbers, none negative."
     reject((y < 0) | (y != np.floor(y)), y, what, frame, rule)
@@ -52,7 +49,12 @@ def read_response(
     return y, None
 
 
-def _check_varies(y: Floats, offset: Floats | None, what: str) -> None:
+def _what(response: Variable) -> str:
+    return f"The response {response.expression.name!r}"
+
+
+def check_varies(response: Variable, y: Floats, offset: Floats | None) -> None:
+    what = _what(response)
     if len(y) == 1:
         raise InputError("Only 1 row is in use, which is too few rows to fit.")
     if offset is None:

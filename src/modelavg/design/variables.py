@@ -105,9 +105,14 @@ def learn(expression: Expression, frame: Frame) -> tuple[Variable, Values]:
     else:
         result = numbers
     values = variable._read(result, frame)
-    if expression.code is not None and not _is_rowwise(variable, values, frame):
-        variable = replace(variable, rowwise=False)
-    return variable, values
+    return probed(variable, values, frame), values
+
+
+def probed(variable: Variable, values: Values, frame: Frame) -> Variable:
+    """With `rowwise` set from its `values` for these rows."""
+    if variable.expression.code is None or _is_rowwise(variable, values, frame):
+        return variable
+    return replace(variable, rowwise=False)
 
 
 def _is_rowwise(variable: Variable, values: Values, frame: Frame) -> bool:
