@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -15,15 +16,18 @@ from modelavg._support import Request, check_supported
 from modelavg.design.build import build_design
 from modelavg.design.formula import AllColumns
 from modelavg.design.problem import Problem, prepare
+from modelavg.design.records import Design
 from modelavg.design.response import FAMILIES
 from modelavg.families.fitter import make_fitters
 from modelavg.holdout.glm import GlmHeldOut
 from modelavg.holdout.linear import LinearHeldOut
 from modelavg.holdout.scores import Candidates, HeldOut
-from modelavg.holdout.splits import resolve_splits
-from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
+from modelavg.holdout.splits import Splits, resolve_splits
+from modelavg.priors.coefficients import Prior, PriorArgument, default_prior, resolve_priors
 from modelavg.result.average import Average
 from modelavg.result.outcomes import stack_outcome
+from modelavg.result.records import Outcome
+from modelavg.result.resampling import Training
 from modelavg.search.default_list import against_overfitting
 from modelavg.search.stack_search import SIGNED, find_stack, refuse_leaky_list, refuse_leaky_weights
 from modelavg.weights.squares import CONSTRAINTS
@@ -77,7 +81,7 @@ def stack(
     n_jobs, progress
         As for `bma`.
     random_state
-        Seeds the assignment of rows to a number of folds.
+        Seeds the assignment of rows to a number of folds, and the refits behind the intervals.
 
     Examples
     --------
@@ -94,54 +98,101 @@ def stack(
     resampled = groups is not None or not (isinstance(cv, str) and cv == "loo")
     check_supported(Request("stack", family, priors, loss, constraint, resampled))
     workers = Workers.resolve(n_jobs, progress)
-    rng = np.random.default_rng(resolve_seed(random_state))
-    design, encoder = build_design(
-        formula,
-        data,
-        family=family,
-        precision=precision,
-        counts=counts,
-        offset=offset,
-        groups=groups,
-        trials=trials,
-        positive=positive,
-        missing=missing,
-    )
+    seed = resolve_seed(random_state)
+    by_row = {
+        "precision": precision,
+        "counts": counts,
+        "offset": offset,
+        "groups": groups,
+        "trials": trials,
+        "positive": positive,
+        "missing": missing,
+    }
+    design, encoder = build_design(formula, data, family=family, **by_row)
+    models, always = _repeatable(models), _repeatable(always)
+    default_list = prior is None and max_terms is None
+    method = _Method(family, models, always, max_terms, priors, default_list, loss, constraint)
     with serial_blas():
-        problem = within_rows(
-            prepare(design, family, models, always, max_terms), priors, least_dof=2
+        problem = method.prepare(design)
+        splits = (
+            None if loss == "mallows" else resolve_splits(cv, problem, np.random.default_rng(seed))
         )
-    with searching(problem):
-        extra = problem.space.model([])[:0]
-        if prior is None and max_terms is None and problem.kind == "all":
-            problem, extra = against_overfitting(problem)
-        splits = None if loss == "mallows" else resolve_splits(cv, problem, rng)
-        held_out: HeldOut
-        if family == "gaussian" or splits is None:
-            held_out = LinearHeldOut(problem, priors, splits, loss)
-        else:
-            held_out = GlmHeldOut(problem, priors, splits, loss, workers)
-        leaves_one_out = splits is not None and splits.folds is None
-        if constraint in SIGNED:
-            refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
-        stacked = find_stack(problem, held_out, extra, constraint, workers)
-        outcome, means = stack_outcome(problem, held_out, stacked, workers)
-        if constraint != "simplex" and leaves_one_out:
-            training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])
-            refuse_leaky_weights(stacked.solution.objective, training, held_out, constraint)
+        problem, outcome = method.solve(problem, splits, workers, explain=True)
+    call = {
+        "formula": formula,
+        "family": family,
+        "models": models,
+        "prior": None if prior is None else priors[0] if len(priors) == 1 else priors,
+        "loss": loss,
+        "constraint": constraint,
+        "cv": cv,
+        "always": always,
+        "max_terms": max_terms,
+        **by_row,
+        "random_state": seed,
+    }
+    own_cv = cv if isinstance(cv, str) else int(cv) if isinstance(cv, Integral) else None
+    training = Training(problem, method, splits, own_cv, seed)
+    return Average(problem, encoder, priors, outcome, call, training)
 
-        pool, space, best = stacked.pool, problem.space, outcome.best
+
+def _repeatable(argument: Any) -> Any:
+    """A copy that each refit can read again, even of a generator."""
+    several = isinstance(argument, Iterable) and not isinstance(argument, str)
+    return [_repeatable(item) for item in argument] if several else argument
+
+
+@dataclass(frozen=True)
+class _Method:
+    """A stack from its encoded rows on. Intervals run all of it again, on other rows."""
+
+    family: str
+    models: Any
+    always: Any
+    max_terms: int | None
+    priors: tuple[Prior, ...]
+    default_list: bool
+    loss: str
+    constraint: str
+
+    def prepare(self, design: Design) -> Problem:
+        problem = prepare(design, self.family, self.models, self.always, self.max_terms)
+        return within_rows(problem, self.priors, least_dof=2)
+
+    def held_out(self, problem: Problem, splits: Splits | None, workers: Workers) -> HeldOut:
+        if self.family == "gaussian" or splits is None:
+            return LinearHeldOut(problem, self.priors, splits, self.loss)
+        return GlmHeldOut(problem, self.priors, splits, self.loss, workers)
+
+    def solve(
+        self, problem: Problem, splits: Splits | None, workers: Workers, explain: bool = False
+    ) -> tuple[Problem, Outcome]:
+        """With `explain`, whatever makes the fit suspect is warned of and noted."""
+        priors, constraint = self.priors, self.constraint
+        with searching(problem):
+            extra = problem.space.model([])[:0]
+            if self.default_list and problem.kind == "all":
+                problem, extra = against_overfitting(problem)
+            held_out = self.held_out(problem, splits, workers)
+            leaves_one_out = splits is not None and splits.folds is None
+            if constraint in SIGNED:
+                refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
+            stacked = find_stack(problem, held_out, extra, constraint, workers)
+            outcome, means = stack_outcome(problem, held_out, stacked, workers)
+            if constraint != "simplex" and leaves_one_out:
+                training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])
+                refuse_leaky_weights(stacked.solution.objective, training, held_out, constraint)
+            if not explain:
+                return problem, outcome
+
+            pool, space, best = stacked.pool, problem.space, outcome.best
+            (fitter,) = make_fitters(problem, [priors[best.prior[0]]])
+            problem = _note_rows(problem, held_out, pool)
+            problem = with_warnings(problem, len(np.unique(pool.model)), best.models, fitter)
         n_models = len(pool.prior) if space.listed else round(space.size + len(extra)) * len(priors)
-        settings = {
-            "Loss": loss + (f", by {splits.label}" if splits else ""),
-            "Weights": constraint,
-        }
-        (fitter,) = make_fitters(problem, [priors[best.prior[0]]])
-        problem = _note_rows(problem, held_out, pool)
-        problem = with_warnings(problem, len(np.unique(pool.model)), best.models, fitter)
-        return Average(
-            problem, encoder, priors, replace(outcome, settings=settings, n_models=n_models)
-        )
+        loss = self.loss + (f", by {splits.label}" if splits else "")
+        settings = {"Loss": loss, "Weights": constraint}
+        return problem, replace(outcome, settings=settings, n_models=n_models)
 
 
 def _note_rows(problem: Problem, held_out: HeldOut, pool: Candidates) -> Problem:

@@ -233,7 +233,7 @@ def test_a_stack_offers_no_posterior(frame):
     assert list(fit.coef) == ["mean"]
     assert not hasattr(fit, "inclusion")
     with pytest.raises(mv.InputError, match="no posterior"):
-        fit.coef_interval()
+        fit.coef_density("Intercept")
 
 
 def test_the_wide_type_leaves_other_numba_code_alone(frame):

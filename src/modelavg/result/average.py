@@ -1,73 +1,121 @@
-"""The one type that `bma` and `stack` return."""
+"""The one type that `bma` and `stack` return. The work is done in the modules beside this one."""
 
 from __future__ import annotations
 
 import copy
-from collections import Counter
-from itertools import compress
-from numbers import Real
+import os
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from modelavg._errors import InputError, check_choice
 from modelavg._parallel import serial_blas
-from modelavg._types import Bools, Floats, Ints
-from modelavg.design.encoder import Encoder, NewRows
+from modelavg._types import Floats
+from modelavg.design.encoder import Encoder
 from modelavg.design.problem import Problem
 from modelavg.priors.coefficients import Prior
-from modelavg.result.intervals import coefficient_limits, prediction_table
+from modelavg.result import bootstrap, coefficients, intervals, prediction, settings, tables
+from modelavg.result.bootstrap import DRAWS
+from modelavg.result.coefficients import NO_POSTERIOR, Density
+from modelavg.result.fitted import Fitted
 from modelavg.result.layout import Summary
 from modelavg.result.outcomes import single_outcome
 from modelavg.result.records import Diagnostics, Outcome
+from modelavg.result.refits import Refits
+from modelavg.result.resampling import Training
 from modelavg.result.summary import summarise
-from modelavg.search.averaging import Averaging
+
+SINGLES = ("best", "median")
 
 
 class Average:
-    """A weighted average of regressions. Get one from `bma` or `stack`."""
+    """A weighted average of regressions. Get one from `bma`, `stack`, `refine` or `load`."""
 
     path: pd.DataFrame | None = None
     """For a result of `refine`: the steps that led to its list of models."""
 
     def __init__(
-        self, problem: Problem, encoder: Encoder, priors: tuple[Prior, ...], outcome: Outcome
+        self,
+        problem: Problem,
+        encoder: Encoder,
+        priors: tuple[Prior, ...],
+        outcome: Outcome,
+        call: Mapping[str, Any] | None = None,
+        training: Training | None = None,
     ) -> None:
-        self._problem, self._encoder = problem.without_rows(), encoder
-        self._priors, self._outcome = priors, outcome
-        self._scaling = problem.reduction.scaling
-        self._singles: dict[str, Average] = {}
-        # Only linear models can be fitted again once the rows are gone.
-        if problem.family != "gaussian" and not outcome.chosen_as:
-            self._singles = {which: self._single(problem, which) for which in ("best", "median")}
+        sources = settings.as_sources(call or {})
+        self._fit = Fitted(problem.without_rows(), encoder, priors, outcome, sources)
+        self._refits = Refits(training)
+        self._singles: dict[str, Fitted] = {}
+        if training is None:
+            self._keep_singles(problem)
+
+    @classmethod
+    def _of(cls, fit: Fitted, refits: Refits, singles: dict[str, Fitted]) -> Average:
+        average = cls.__new__(cls)
+        average._fit, average._refits, average._singles = fit, refits, singles
+        return average
+
+    # Coefficients
 
     @property
     def coef(self) -> pd.DataFrame:
         """By design column, in the data's units: the `mean` and, but for a stack, the `sd`."""
-        columns = {"mean": self._coefficients}
-        if self._outcome.averaging is not None:
-            root = self._scaling.to_data_units(self._outcome.averaging.posterior.estimate.root.T)
-            columns["sd"] = np.hypot.reduce(root, axis=1, initial=0.0)
-        return self._by_column(columns)
+        return coefficients.coef_table(self._fit)
 
-    def coef_interval(self, level: float = 0.95) -> pd.DataFrame:
-        """Equal-tailed posterior intervals, `lower` and `upper`.
+    def coef_interval(self, level: float = 0.95, *, draws: int = DRAWS) -> pd.DataFrame:
+        """Equal-tailed intervals, `lower` and `upper`.
 
         A term that may be absent has a spike at zero, on which a limit can fall. Beyond 4,096
         models the light ones are sampled; `attrs["probability_error"]` of the result then bounds
-        the standard error of each tail's probability.
+        the standard error of each tail's probability. A stack is bootstrapped: it is fitted again,
+        weights and all, `draws` times.
         """
-        averaging = self._averaging(level)
-        lower, upper = coefficient_limits(self._problem, averaging, level).T
-        frame = self._by_column({"lower": lower, "upper": upper})
-        frame.attrs["probability_error"] = averaging.sampled.error
+        prediction.check_level(level)
+        fit, attrs = self._fit, {}
+        if fit.is_stack:
+            limits = bootstrap.coefficient_limits(fit, self._refits.bootstrap(draws, fit), level)
+        else:
+            limits = intervals.coefficient_limits(fit, level)
+            attrs["probability_error"] = coefficients.sampled_of(fit).error
+        frame = fit.by_column({"lower": limits[:, 0], "upper": limits[:, 1]})
+        frame.attrs.update(attrs)
         return frame
+
+    @property
+    def coef_given_inclusion(self) -> pd.DataFrame:
+        """Like `coef`, over just the models that hold each column, after the weight on those."""
+        return coefficients.given_inclusion(self._fit)
+
+    def coef_density(self, column: str) -> Density:
+        """One coefficient's posterior: a `density` over a `grid`, and the `spike` at zero."""
+        return coefficients.density(self._fit, column)
+
+    @property
+    def variance_split(self) -> pd.DataFrame:
+        """Each coefficient's variance `within` and `between` models, with the latter's share."""
+        if self._fit.is_stack:
+            raise AttributeError(NO_POSTERIOR)
+        return coefficients.variance_split(self._fit)
+
+    def model_coef(self, n: int = 20) -> pd.DataFrame:
+        """The own coefficients of the first `n` of `models`; zero for a column that one lacks."""
+        return coefficients.model_coef(self._fit, n)
+
+    @property
+    def column_sd(self) -> pd.Series:
+        """By design column: its standard deviation over the fitted rows."""
+        fit, lead = self._fit, int(self._fit.scaling.intercept)
+        return fit.by_column({"sd": fit.scaling.y_scale / fit.units})["sd"].iloc[lead:]
+
+    # Terms and models
 
     @property
     def inclusion(self) -> pd.Series:
         """By term: the posterior probability that it is in the model."""
-        if self._outcome.method == "stack":
+        if self._fit.is_stack:
             raise AttributeError(
                 "A stack's weights are not probabilities; see term_weight instead."
             )
@@ -76,12 +124,22 @@ class Average:
     @property
     def term_weight(self) -> pd.Series:
         """By term: the weight on the models that hold it."""
-        outcome = self._outcome
-        whole = outcome.by_count.sum() if outcome.method == "stack" else 1.0
-        weights = dict(zip(self._problem.space.names, outcome.joint.diagonal(), strict=True))
-        names = self._term_names
-        values = [weights.get(name, whole) for name in names]
-        return pd.Series(values, pd.Index(names, name="term"), dtype=float, name="term_weight")
+        return tables.term_weight(self._fit)
+
+    @property
+    def term_columns(self) -> dict[str, tuple[str, ...]]:
+        """By term: its rows of `coef`."""
+        return tables.term_columns(self._fit)
+
+    @property
+    def joint_inclusion(self) -> pd.DataFrame:
+        """By pair of terms, of the heaviest 1,000: the weight on the models that hold both."""
+        return tables.joint_inclusion(self._fit)
+
+    @property
+    def size_distribution(self) -> pd.Series:
+        """By number of terms, counting `always`: the weight on the models of that size."""
+        return tables.size_distribution(self._fit)
 
     @property
     def models(self) -> pd.DataFrame:
@@ -90,37 +148,20 @@ class Average:
         Columns are `terms`, `prior`, `weight`, and either `log_bf` against the base model (the
         intercept and `always`), or a stack's `cv_loss`, summed over the held-out rows.
         """
-        top, stacked = self._outcome.top, self._outcome.method == "stack"
-        names, free = self._term_names, set(self._problem.space.names)
-        held = np.ones((len(top.score), len(names)), dtype=bool)
-        held[:, [name in free for name in names]] = top.models.terms
-        labels = self._prior_labels
-        return pd.DataFrame(
-            {
-                "terms": [tuple(compress(names, row)) for row in held.tolist()],
-                "prior": [labels[prior] for prior in top.prior],
-                "weight": top.score,
-                "cv_loss" if stacked else "log_bf": self._outcome.measure,
-            }
-        )
+        return tables.models(self._fit)
 
-    @property
-    def diagnostics(self) -> Diagnostics:
-        problem, outcome = self._problem, self._outcome
-        mc_error = pd.Series(0.0, self.term_weight.index, name="mc_error")
-        if outcome.chains is not None:
-            mc_error[list(problem.space.names)] = outcome.chains.mc_error
-        return Diagnostics(
-            exact=outcome.chains is None and outcome.gap != np.inf,
-            n_models=outcome.n_models,
-            skipped_mass=outcome.skipped_mass,
-            mc_error=mc_error,
-            objective=outcome.objective,
-            gap=outcome.gap,
-            rows_dropped=problem.dropped_rows,
-            columns_dropped=problem.dropped_columns,
-            notes=problem.notes,
-        )
+    def best(self) -> Average:
+        """The most probable model; for a stack, the candidate with the lowest held-out loss."""
+        return self._single("best")
+
+    def median(self) -> Average:
+        """The model of the terms with over half the weight, under the prior with the most weight.
+
+        If those terms are dependent or pass a cap on size, the lightest are left out.
+        """
+        return self._single("median")
+
+    # Prediction
 
     def predict(self, new: Any, *, offset: Any = None, precision: Any = None) -> Floats:
         """The mean response for each row of `new`, or NaN where a value that it needs is missing.
@@ -129,21 +170,7 @@ class Average:
         averaged on that scale. Columns are matched by name. `offset` defaults to the column that
         the fit used. `precision` is accepted, as by `predict_interval`, but does not move the mean.
         """
-        if (ensemble := self._outcome.ensemble) is not None:
-            encoded, complete, rows, known = self._working_rows(new, offset=offset)
-            mean = np.full(len(encoded.x), np.nan)
-            with serial_blas():
-                mean[complete] = ensemble.mean(rows, known, self._outcome.workers)
-            return mean
-        coefficients, lead, used = (
-            self._coefficients,
-            int(self._scaling.intercept),
-            self._used_columns,
-        )
-        mean = self._encoder.linear(new, coefficients[lead:][used], self._scaling.columns[used])
-        mean += coefficients[:lead].sum()
-        given = self._encoder.encode(new, columns=[], offset=offset).offset
-        return mean if given is None else mean + given
+        return prediction.predict(self._fit, new, offset)
 
     def predict_interval(
         self,
@@ -154,50 +181,88 @@ class Average:
         offset: Any = None,
         precision: Any = None,
         trials: Any = None,
+        draws: Any = DRAWS,
     ) -> pd.DataFrame:
-        """The posterior `mean`, `sd`, `lower` and `upper` for each row of `new`.
+        """The `mean`, `sd`, `lower` and `upper` for each row of `new`.
 
         `kind` is `"observation"` for a new response, `"mean"` for the regression function (a
         probability or a rate), or `"link"` for the linear predictor. The default is the first, but
         `"mean"` for the binomial family, where an observation is the share of successes in `trials`
         (1 unless given). A new Gaussian response has the given `precision`; else that in the fit's
         column, if `new` has it; else 1.
+
+        A stack has no posterior, so the first call fits it again, weights and all: in each of ten
+        outer folds for an observation (CV+), and in `draws` bootstrap draws for the other kinds.
         """
-        family, averaging = self._problem.family, self._averaging(level)
-        kind = kind or ("mean" if family == "binomial" and trials is None else "observation")
-        check_choice("kind", kind, ("observation", "mean", "link"))
-        for name, value, owner in (
-            ("precision", precision, "gaussian"),
-            ("trials", trials, "binomial"),
-        ):
-            if value is not None and family != owner:
-                raise InputError(f"{name} is only for family={owner!r}, not {family!r}.")
-        sized = {"precision": precision, "trials": trials, "need_size": kind == "observation"}
-        encoded, complete, rows, known = self._working_rows(new, offset=offset, **sized)
-        size = np.ones(len(rows)) if encoded.size is None else encoded.size[complete]
-        table = np.full((len(complete), 4), np.nan)
-        if len(rows):
-            table[complete] = prediction_table(
-                self._problem, averaging, rows, known, size, level, kind
-            )
-        frame = pd.DataFrame(table, encoded.index, ["mean", "sd", "lower", "upper"])
-        frame.attrs["probability_error"] = averaging.sampled.error
-        return frame
+        given = {"offset": offset, "precision": precision, "trials": trials}
+        return prediction.predict_interval(
+            self._fit, self._refits, new, level, kind, draws, **given
+        )
 
-    def best(self) -> Average:
-        """The most probable model; for a stack, the candidate with the lowest held-out loss."""
-        return self._singles.get("best") or self._single(self._problem, "best")
+    # How far to trust it
 
-    def median(self) -> Average:
-        """The model of the terms with over half the weight, under the prior with the most weight.
+    @property
+    def diagnostics(self) -> Diagnostics:
+        return tables.diagnostics(self._fit)
 
-        If those terms are dependent or pass a cap on size, the lightest are left out.
+    @property
+    def convergence(self) -> pd.DataFrame | None:
+        """Of a sampled search, by `chain` and `batch`: the mean model `size` and log `score`."""
+        return tables.convergence(self._fit)
+
+    @property
+    def chain_inclusion(self) -> pd.DataFrame | None:
+        """Of a sampled search: each chain's own estimate of `inclusion`."""
+        return tables.chain_inclusion(self._fit)
+
+    def weight_stability(
+        self, level: float = 0.95, by: str = "model", *, draws: int = DRAWS
+    ) -> pd.DataFrame:
+        """How a stack's weights, by `"model"` or by `"term"`, move over bootstrap refits.
+
+        Beside each `weight` are its `mean`, `lower` and `upper` over the draws, and the share of
+        them in which it was `used` at all.
         """
-        return self._singles.get("median") or self._single(self._problem, "median")
+        prediction.check_level(level)
+        check_choice("by", by, ("model", "term"))
+        fit = self._stacked("weight_stability")
+        return bootstrap.weight_stability(fit, self._refits.bootstrap(draws, fit), level, by)
+
+    # Showing and keeping
 
     def summary(self) -> Summary:
         """The report that `print` shows: a string, which a notebook displays as HTML."""
-        return summarise(self, self._problem, self._outcome, self._prior_labels)
+        return summarise(self._fit)
+
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw on Matplotlib axes, and return them. `modelavg.plots.draw` lists the kinds."""
+        from modelavg import plots
+
+        return plots.draw(self, kind, ax, **options)
+
+    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
+        """Write one self-contained HTML page. With `data` it also shows the fit to those rows."""
+        from modelavg import report
+
+        report.write(self, path, data)
+
+    @property
+    def settings(self) -> dict[str, str]:
+        """As text: the `method`, the `response`, the `formula` and each keyword of the fit."""
+        return settings.settings(self._fit)
+
+    @property
+    def call(self) -> str:
+        """Python that repeats the fit on `data`. An array of values by row shows as `...`."""
+        return settings.call_text(self._fit)
+
+    def without_data(self) -> Average:
+        """A copy without a stack's rows. It keeps the intervals that were already worked out."""
+        if (training := self._refits.training) is not None:
+            self._keep_singles(training.problem)
+        bare = copy.copy(self)
+        bare._refits = self._refits.without_rows()
+        return bare
 
     def __repr__(self) -> str:
         return str(self.summary())
@@ -205,75 +270,38 @@ class Average:
     def _repr_html_(self) -> str:
         return self.summary()._repr_html_()
 
-    @property
-    def _coefficients(self) -> Floats:
-        coefficients = self._scaling.to_data_units(self._outcome.mean)
-        coefficients[: self._scaling.intercept] += self._scaling.y_centre
-        return coefficients
+    # For the rest of the library
 
-    @property
-    def _used_columns(self) -> Ints:
-        """Places in the scaling. New rows need not have a column that no candidate holds."""
-        problem = self._problem
-        used = np.ones(len(self._scaling.columns), dtype=bool)
-        if problem.space.listed is not None:
-            used[problem.free] = problem.space.listed.columns.any(axis=0)
-        return np.flatnonzero(used)
-
-    @property
-    def _term_names(self) -> list[str]:
-        kept = {*self._problem.always, *self._problem.space.names}
-        return [term.name for term in self._problem.design.terms if term.name in kept]
-
-    @property
-    def _prior_labels(self) -> list[str]:
-        """Unequal priors that print alike are told apart by their place in the list."""
-        alike = Counter(prior.label for prior in set(self._priors))
-        return [
-            prior.label + (f" #{place}" if alike[prior.label] > 1 else "")
-            for place, prior in enumerate(self._priors, 1)
-        ]
-
-    def _by_column(self, columns: dict[str, Floats]) -> pd.DataFrame:
-        """From the working order to the formula's."""
-        lead, design = int(self._scaling.intercept), self._problem.design
-        order = np.argsort(self._scaling.columns)
-        names = [design.columns[column] for column in self._scaling.columns[order]]
-        names = ["(Intercept)" if "Intercept" in names else "Intercept"][:lead] + names
-        order = np.append(np.arange(lead), order + lead)
-        return pd.DataFrame({key: value[order] for key, value in columns.items()}, pd.Index(names))
-
-    def _averaging(self, level: float) -> Averaging:
-        if not (isinstance(level, Real) and 0 < level <= 1 - 1e-9):
-            raise InputError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")
-        if self._outcome.averaging is None:
-            raise InputError(
-                "A stack has no posterior, and intervals that ignored the choice of its weights "
-                "would be too narrow. Use bma for intervals."
-            )
-        return self._outcome.averaging
-
-    def _working_rows(self, new: Any, **given: Any) -> tuple[NewRows, Bools, Floats, Floats]:
-        """The encoded rows; which are complete; and the working rows and offsets of those."""
-        scaling, used = self._scaling, self._used_columns
-        encoded = self._encoder.encode(new, columns=scaling.columns[used], **given)
-        known = np.zeros(len(encoded.x)) if encoded.offset is None else encoded.offset
-        complete = ~np.isnan(
-            encoded.x.sum(axis=1) + known + (0 if encoded.size is None else encoded.size)
-        )
-        x = encoded.x if complete.all() else encoded.x[complete]
-        if len(used) < len(scaling.columns):
-            x, some = np.zeros((len(x), len(scaling.columns))), x
-            x[:, used] = some
-        return encoded, complete, scaling.rows(x), known[complete]
+    _problem = property(lambda self: self._fit.problem)
+    _encoder = property(lambda self: self._fit.encoder)
+    _outcome = property(lambda self: self._fit.outcome)
 
     def _refined(self, path: pd.DataFrame, note: str) -> Average:
-        refined = copy.copy(self)
-        refined.path, refined._problem = path, self._problem.noted(note)
+        fit = replace(self._fit, problem=self._fit.problem.noted(note))
+        refined = self._of(fit, self._refits, dict(self._singles))
+        refined.path = path
         return refined
 
-    def _single(self, problem: Problem, which: str) -> Average:
-        if self._outcome.chosen_as:
+    def _stacked(self, member: str) -> Fitted:
+        if not self._fit.is_stack:
+            raise InputError(f"{member} is for a stack. For bma, see inclusion_by_prior.")
+        return self._fit
+
+    def _single(self, which: str, problem: Problem | None = None) -> Average:
+        fit, training = self._fit, self._refits.training
+        if fit.outcome.chosen_as:
             return self
-        problem, prior, outcome = single_outcome(problem, self._priors, self._outcome, which)
-        return Average(problem, self._encoder, (prior,), outcome)
+        if which not in self._singles:
+            with serial_blas():
+                problem = problem or (training.problem if training else fit.problem)
+                problem, prior, outcome = single_outcome(problem, fit.priors, fit.outcome, which)
+            self._singles[which] = Fitted(
+                problem.without_rows(), fit.encoder, (prior,), outcome, fit.call
+            )
+        return self._of(self._singles[which], self._refits, {})
+
+    def _keep_singles(self, problem: Problem) -> None:
+        """Only linear models can be fitted again once the rows are gone."""
+        if problem.family != "gaussian":
+            for which in SINGLES:
+                self._single(which, problem)

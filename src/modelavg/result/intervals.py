@@ -6,28 +6,38 @@ import numpy as np
 
 from modelavg._parallel import serial_blas
 from modelavg._types import Floats
-from modelavg.design.problem import Problem
 from modelavg.families.ensemble import count_limits, response_moments
-from modelavg.search.averaging import Averaging
+from modelavg.families.estimate import Estimate
+from modelavg.result.coefficients import (
+    coefficient_rows,
+    column_weights,
+    estimate_of,
+    sampled_of,
+    slab_correction,
+)
+from modelavg.result.fitted import Fitted
+
+_NUMBERS = 1 << 21  # in the largest temporary array
 
 
-def coefficient_limits(problem: Problem, averaging: Averaging, level: float) -> Floats:
-    sampled, scaling = averaging.sampled, problem.reduction.scaling
-    rows = scaling.to_data_units(np.eye(len(averaging.posterior.estimate.mean))) / scaling.y_scale
-    slab = np.ones(len(rows))
-    if sampled.error and problem.kind != "written":
-        # The spike's weight is known exactly, so only the shape of the rest is sampled.
-        exact = np.repeat(averaging.posterior.joint.diagonal(), problem.space.widths)
-        slab[problem.n_base :] = exact / np.maximum(sampled.column_weight, 1e-300)
-    limits = sampled.mixture.interval(rows, level, np.zeros(len(rows)), slab, averaging.workers)
-    limits *= scaling.y_scale
+def coefficient_limits(fit: Fitted, level: float) -> Floats:
+    mixture, scaling = sampled_of(fit).mixture, fit.scaling
+    weight, slab = column_weights(fit), slab_correction(fit)
+    limits = np.zeros((len(weight), 2))
+    # With less than one tail's weight, both limits fall on the spike.
+    wanted = np.flatnonzero(weight > 0.999 * (1 - level) / 2)
+    step = max(1, _NUMBERS // max(1, len(weight)))
+    for start in range(0, len(wanted), step):
+        columns = wanted[start : start + step]
+        rows, noise = coefficient_rows(fit, columns), np.zeros(len(columns))
+        limits[columns] = mixture.interval(rows, level, noise, slab[columns], fit.outcome.workers)
+    limits *= fit.units[:, None]
     limits[: scaling.intercept] += scaling.y_centre
     return limits + 0.0  # no negative zeros
 
 
 def prediction_table(
-    problem: Problem,
-    averaging: Averaging,
+    fit: Fitted,
     rows: Floats,
     offset: Floats,
     size: Floats,
@@ -35,13 +45,13 @@ def prediction_table(
     kind: str,
 ) -> Floats:
     """Columns: mean, sd, lower, upper. `size` is a new observation's precision, or its trials."""
-    scaling, estimate = problem.reduction.scaling, averaging.posterior.estimate
-    ensemble, workers, mixture = averaging.ensemble, averaging.workers, averaging.sampled.mixture
+    scaling, estimate, mixture = fit.scaling, estimate_of(fit), sampled_of(fit).mixture
+    ensemble, workers = fit.outcome.ensemble, fit.outcome.workers
     observed, ones = kind == "observation", np.ones(len(rows))
     with serial_blas():
         if ensemble is None or kind == "link":
             noise = observed / size
-            variance = ((rows @ estimate.root.T) ** 2).sum(axis=1) + noise * estimate.noise_variance
+            variance = _variances(rows, estimate) + noise * estimate.noise_variance
             limits = mixture.interval(rows, level, noise, ones, workers)
             table = (
                 np.column_stack([rows @ estimate.mean, np.sqrt(variance), limits]) * scaling.y_scale
@@ -62,3 +72,9 @@ def prediction_table(
             limits = mixture.interval(rows, level, 0 * ones, ones, workers)
             columns.append(ensemble.link.mean(limits + offset[:, None]))
         return np.column_stack(columns)
+
+
+def _variances(rows: Floats, estimate: Estimate) -> Floats:
+    step = max(1, _NUMBERS // max(1, estimate.root.shape[0]))
+    chunks = (estimate.root @ rows[at : at + step].T for at in range(0, len(rows), step))
+    return np.concatenate([np.einsum("kr,kr->r", chunk, chunk) for chunk in chunks])

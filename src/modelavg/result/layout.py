@@ -26,22 +26,23 @@ class Section(NamedTuple):
 class Summary(str):
     """A string that a notebook displays as HTML."""
 
-    _parts: tuple[str, Sequence[Section]]
+    title: str  # type: ignore[assignment]
+    sections: Sequence[Section]
 
     def __new__(cls, title: str, sections: Sequence[Section]) -> Summary:
         blocks = [printable(title), *("\n".join(_lines(section)) for section in sections)]
         summary = super().__new__(cls, "\n\n".join(blocks))
-        summary._parts = (title, sections)
+        summary.title, summary.sections = title, sections
         return summary
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Summary, self._parts
+        return Summary, (self.title, self.sections)
 
     def __repr__(self) -> str:
         return str(self)
 
     def _repr_html_(self) -> str:
-        title, sections = self._parts
+        title, sections = self.title, self.sections
         body = "".join(part for section in sections for part in _elements(section))
         # These classes keep a notebook from reading dollar signs in names as mathematics.
         return f'<div class="tex2jax_ignore mathjax_ignore"><h3>{escape(title)}</h3>{body}</div>'

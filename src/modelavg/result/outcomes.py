@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.design.problem import Problem
 from modelavg.design.scaling import combine
-from modelavg.design.space import Models
+from modelavg.design.space import Models, Space
 from modelavg.families.ensemble import Ensemble
 from modelavg.families.fitter import make_fitters
 from modelavg.families.links import LINKS
 from modelavg.holdout.scores import HeldOut
-from modelavg.priors.coefficients import Prior
+from modelavg.priors.coefficients import FixedG, GPrior, Prior
 from modelavg.priors.models import Uniform
 from modelavg.result.records import Outcome
 from modelavg.search.averaging import Averaging
@@ -34,7 +35,7 @@ def posterior_outcome(averaging: Averaging, settings: Mapping[str, str]) -> Outc
         method="bma",
         settings=settings,
         mean=posterior.estimate.mean,
-        joint=np.clip(posterior.joint, 0, 1),
+        joint=_as_probabilities(posterior.joint),
         by_count=posterior.by_count,
         top=Ranking(top.models, np.exp(top.score - posterior.log_mass), top.prior),
         measure=averaging.log_bayes_factors(),
@@ -42,10 +43,15 @@ def posterior_outcome(averaging: Averaging, settings: Mapping[str, str]) -> Outc
         n_models=posterior.n_models,
         workers=averaging.workers,
         ensemble=averaging.ensemble,
+        estimate=posterior.estimate,
         averaging=averaging,
         skipped_mass=averaging.skipped_mass,
         chains=averaging.chains,
     )
+
+
+def _as_probabilities(joint: Any) -> Any:
+    return np.clip(joint, 0, 1) if isinstance(joint, np.ndarray) else joint.maximum(0).minimum(1)
 
 
 def fitted_means(problem: Problem, priors: Sequence[Prior], candidates: Ranking) -> Floats:
@@ -85,18 +91,42 @@ def single_outcome(
     chosen = outcome.best if which == "best" else _median(problem, priors, outcome)
     model, prior = replace(chosen.models, share=np.ones(1)), priors[chosen.prior[0]]
     problem = replace(problem, space=replace(problem.space, listed=model))
-    if outcome.averaging is None:
+    if outcome.method == "stack":
         alone = Ranking(model, np.ones(1), np.zeros(1, dtype=int))
         means = fitted_means(problem, [prior], alone)
         single = _weighted(problem, alone, means, chosen.score, outcome.workers)
     else:
-        (fitter,) = make_fitters(problem, [prior])
+        fitted_prior = prior
+        if not isinstance(outcome.joint, np.ndarray):
+            if isinstance(prior, FixedG):  # its g may depend on the number of columns
+                fitted_prior = GPrior(prior.value(problem.n, problem.space.n_columns))
+            problem = _narrowed(problem, model)
+        (fitter,) = make_fitters(problem, [fitted_prior])
         odds = Uniform().odds(len(problem.space.names), problem.per_term)
         mass = ModelMass(odds, problem.space, fitter.plain)
         single = posterior_outcome(Averaging([fitter], mass, outcome.workers, 0), {})
         note = "This model was chosen from the data, which its sds and intervals do not allow for."
         problem = problem.noted(note)
     return problem, prior, replace(single, chosen_as=which)
+
+
+def _narrowed(problem: Problem, model: Models) -> Problem:
+    """Just the model's own terms, since a fit costs the square of the columns around it."""
+    space, held = problem.space, np.flatnonzero(model.columns[0])
+    terms = np.flatnonzero(model.terms[0])
+    place = {column: at for at, column in enumerate(held.tolist())}
+    narrow = Space(
+        names=tuple(space.names[term] for term in terms),
+        columns=tuple(tuple(place[c] for c in space.columns[t] if c in place) for t in terms),
+        margins=(frozenset(),) * len(terms),
+        n_columns=len(held),
+        max_terms=len(terms),
+        max_columns=len(held),
+        listed=Models(model.terms[:, terms], model.columns[:, held], model.share),
+    )
+    first = problem.free.start
+    reduction = problem.reduction.select(np.append(np.arange(first), held + first))
+    return replace(problem, space=narrow, reduction=reduction)
 
 
 def _weighted(

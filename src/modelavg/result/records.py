@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Protocol
 
 import pandas as pd
 
 from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.families.ensemble import Ensemble
-from modelavg.search.averaging import Averaging
+from modelavg.families.estimate import Estimate
+from modelavg.search.averaging import Sampled
 from modelavg.search.chains import Chains
 from modelavg.search.posterior import Ranking
 
@@ -37,6 +39,13 @@ class Diagnostics:
     notes: tuple[str, ...]
 
 
+class HasMixture(Protocol):
+    """A search, which finds the mixture when it is first asked; or a file, which holds it."""
+
+    @property
+    def sampled(self) -> Sampled: ...
+
+
 @dataclass(frozen=True)
 class Outcome:
     """In working units, and over the free terms."""
@@ -45,7 +54,8 @@ class Outcome:
     """Either "bma" or "stack"."""
     settings: Mapping[str, str]
     mean: Floats
-    joint: Floats
+    joint: Any
+    """The weight on each pair of terms. Like `estimate.root`, it is sparse after a wide search."""
     by_count: Floats
     top: Ranking
     """With weights as scores."""
@@ -56,7 +66,9 @@ class Outcome:
     workers: Workers
     ensemble: Ensemble | None
     """What predicts, where averaging the coefficients does not average the predictions."""
-    averaging: Averaging | None = None
+    estimate: Estimate | None = None
+    averaging: HasMixture | None = None
+    """A stack has neither of these two."""
     chosen_as: str | None = None
     """For one model taken from an average: "best" or "median"."""
     objective: float | None = None

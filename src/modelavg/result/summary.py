@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from modelavg.design.problem import Problem
 from modelavg.families.linear import regress_out_base
+from modelavg.result import tables
+from modelavg.result.coefficients import coef_table
+from modelavg.result.fitted import Fitted
 from modelavg.result.layout import Section, Summary, Table
 from modelavg.result.records import Outcome
-
-if TYPE_CHECKING:
-    from modelavg.result.average import Average
 
 _TITLES = {
     "bma": "Bayesian model average",
@@ -32,13 +31,14 @@ _MODELS_SHOWN = _PAIRS_SHOWN = 5
 _COLUMNS_SHOWN = 60
 
 
-def summarise(fit: Average, problem: Problem, outcome: Outcome, priors: Sequence[str]) -> Summary:
+def summarise(fit: Fitted) -> Summary:
+    problem, outcome, priors = fit.problem, fit.outcome, fit.prior_labels
     sections = [
         Section("", table=_settings(problem, outcome, priors)),
-        _terms(fit, problem, outcome),
+        _terms(fit),
     ]
     if outcome.n_models > 1:
-        sections.append(_heaviest(fit, problem, outcome, len(priors) > 1))
+        sections.append(_heaviest(fit))
     if pairs := list(_stand_ins(problem, outcome)):
         header = ("", "", "at least one", "both", "correlation")
         sections.append(
@@ -70,36 +70,50 @@ def _settings(problem: Problem, outcome: Outcome, priors: Sequence[str]) -> Tabl
         if space.listed is None and space.max_terms < len(space.names):
             models += f", at most {space.max_terms} at a time"
         models += f", under {len(priors)} priors" if len(priors) > 1 else ""
-        how = "exact" if outcome.gap is None else f"optimality gap {outcome.gap:.1g}"
-        settings["Candidates"] = f"{outcome.n_models:,}: {models} ({how})"
+        kept = "" if outcome.chains is None else " kept"
+        settings["Candidates"] = f"{outcome.n_models:,}{kept}: {models} ({_search(outcome)})"
     if problem.always:
         settings["Always in"] = ", ".join(problem.always)
     settings |= {"Prior": ", ".join(shown), **outcome.settings}
     return Table(None, list(settings.items()), 2)
 
 
-def _terms(fit: Average, problem: Problem, outcome: Outcome) -> Section:
-    coef, weight, design = fit.coef, fit.term_weight, problem.design
-    owners = {c: term.name for term in design.terms if term.name in weight for c in term.columns}
-    columns = np.sort(problem.reduction.scaling.columns)
-    weights = [None] * design.intercept + [weight[owners[column]] for column in columns]
+def _search(outcome: Outcome) -> str:
+    if (chains := outcome.chains) is not None:
+        return f"sampled, by {len(chains.inclusion)} chains of {chains.steps:,} steps"
+    if outcome.gap is not None:
+        certified = np.isfinite(outcome.gap)
+        return f"optimality gap {outcome.gap:.1g}" if certified else "local search, not certified"
+    if outcome.skipped_mass > 0:
+        return f"exact, but for models with at most {outcome.skipped_mass:.2g} of the probability"
+    return "exact"
+
+
+def _terms(fit: Fitted) -> Section:
+    coef, owners = coef_table(fit), tables.column_owners(fit)
+    by_term = {"weight" if fit.is_stack else "inclusion": (tables.term_weight(fit), ".3f")}
+    weights = np.where(owners < 0, np.inf, np.append(tables.term_weight(fit), 0)[owners])
+    if fit.outcome.chains is not None:
+        by_term["mc_error"] = (tables.mc_error(fit), ".4f")
+    shown = np.sort(np.argsort(-weights, kind="stable")[:_COLUMNS_SHOWN])
     rows = [
-        (str(name), "" if share is None else f"{share:.3f}", *(f"{v:.4g}" for v in values))
-        for name, share, values in zip(coef.index, weights, coef.to_numpy(), strict=True)
-    ]
-    text = []
-    if len(rows) > _COLUMNS_SHOWN:
-        order = np.argsort(
-            [-np.inf if share is None else -share for share in weights], kind="stable"
+        (
+            str(name),
+            *("" if term < 0 else format(of.iloc[term], form) for of, form in by_term.values()),
+            *(f"{value:.4g}" for value in values),
         )
-        text = [f"The {len(rows) - _COLUMNS_SHOWN:,} columns with the least weight are not shown."]
-        rows = [rows[at] for at in np.sort(order[:_COLUMNS_SHOWN])]
-    header = ("", "weight" if outcome.method == "stack" else "inclusion", *coef.columns)
-    return Section("Terms", text, Table(header, rows, 1))
+        for name, term, values in zip(
+            coef.index[shown], owners[shown], coef.to_numpy()[shown], strict=True
+        )
+    ]
+    hidden = len(coef) - len(shown)
+    text = [f"The {hidden:,} columns with the least weight are not shown."] if hidden else []
+    return Section("Terms", text, Table(("", *by_term, *coef.columns), rows, 1))
 
 
-def _heaviest(fit: Average, problem: Problem, outcome: Outcome, with_prior: bool) -> Section:
-    weights, models = outcome.top.score, fit.models.head(_MODELS_SHOWN)
+def _heaviest(fit: Fitted) -> Section:
+    problem, outcome, with_prior = fit.problem, fit.outcome, len(fit.priors) > 1
+    weights, models = outcome.top.score, tables.models(fit, _MODELS_SHOWN)
     if outcome.method == "stack":
         models = models[models.weight != 0]
         text = f"{np.count_nonzero(weights):,} of the {outcome.n_models:,} candidates have weight."
@@ -136,19 +150,24 @@ def _stand_ins(problem: Problem, outcome: Outcome) -> Iterator[tuple[str, ...]]:
         or abs(outcome.by_count.sum() - 1) > 1e-6
     ):
         return
-    joint, space = outcome.joint, problem.space
+    (terms, joint), space = tables.dense_joint(outcome), problem.space
     alone = joint.diagonal()
     spread = np.sqrt(np.maximum(alone * (1 - alone), 0.01))
     dependence = np.triu((joint - np.outer(alone, alone)) / np.outer(spread, spread), 1)
     either = alone + alone[:, None] - joint
     first, second = np.nonzero((dependence < -0.25) & (either > 0.5))
+    if not len(first):
+        return
     residual, shown = regress_out_base(problem).residual, 0
     for at in np.argsort(dependence[first, second]):
         a, b = first[at], second[at]
-        left, right = (np.linalg.qr(residual[:, space.columns[term]])[0] for term in (a, b))
+        left, right = (np.linalg.qr(residual[:, space.columns[term]])[0] for term in terms[[a, b]])
         correlation = np.linalg.norm(left.T @ right, 2)
         # A stack has few models, so their terms often avoid each other by chance.
         if correlation > (0.7 if outcome.method == "stack" else 0.3) and shown < _PAIRS_SHOWN:
             shown += 1
             numbers = (either[a, b], joint[a, b], correlation)
-            yield (space.names[a], space.names[b], *(f"{number:.3f}" for number in numbers))
+            yield (
+                *(space.names[term] for term in terms[[a, b]]),
+                *(f"{number:.3f}" for number in numbers),
+            )

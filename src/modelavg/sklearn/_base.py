@@ -50,7 +50,7 @@ class Averager(BaseEstimator):
             **{name: getattr(self, name) for name in _SHARED},
             **self._family_options(),
             **options,
-        )
+        ).without_data()
         means, lead = self.average_.coef["mean"], int(bool(self.fit_intercept))
         self._set_coefficients(self._by_feature(means.iloc[lead:]), float(means.iloc[:lead].sum()))
 
