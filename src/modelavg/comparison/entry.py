@@ -14,7 +14,8 @@ from modelavg._common import RandomState, resolve_seed
 from modelavg._errors import InputError, check_choice, warn
 from modelavg._parallel import Workers, serial_blas
 from modelavg.comparison.held_out import FoldResult, Trial
-from modelavg.comparison.methods import read_methods
+from modelavg.comparison.losses import LABELS, Scorer, read_loss
+from modelavg.comparison.methods import ALL_ROUND, read_methods
 from modelavg.comparison.result import Comparison
 from modelavg.comparison.splitting import outer_splits
 from modelavg.comparison.tables import tabulate
@@ -23,8 +24,6 @@ from modelavg.comparison.verdict import in_words
 from modelavg.design.response import FAMILIES
 from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
 from modelavg.priors.models import ModelPrior, resolve_model_prior
-
-_LOSSES = {"squared": "mean squared error", "log": "mean negative log probability"}
 
 
 def compare(
@@ -62,7 +61,7 @@ def compare(
     precision, counts, offset, trials, positive, missing, n_jobs, progress
         As for `bma`.
     methods
-        A list, or a dict by name. `"default"` stands for `"blend"`, `"bma"`, `"stack"`,
+        A list, or a dict by name. `"default"` stands for `"bma-ridge"`, `"bma"`, `"stack"`,
         `"stack-log"`, `"ridge"`, `"best-bic"`, `"best-cv"`, `"equal"`, `"full"` and `"intercept"`.
         Others are `"refine"`, `"stack-"` with a constraint, the formula of one model, a
         scikit-learn estimator, or a function called as `bma` is. A single method, or estimators
@@ -91,7 +90,7 @@ def compare(
     'bma'
     """
     check_choice("family", family, FAMILIES)
-    loss = _read_loss(loss, family)
+    loss = read_loss(loss, family)
     if not (isinstance(level, Real) and 0 < level < 1):
         raise InputError(f"level must lie between 0 and 1, such as 0.9; got {level!r}.")
     workers = Workers.resolve(n_jobs, progress)
@@ -111,13 +110,14 @@ def compare(
     with serial_blas(), quietly():
         chosen = read_methods(methods, whole.problem.kind == "written")
         splits, whole.timeline = outer_splits(cv, whole)
-        folds = splits.folds or ()
-        trial = Trial(whole, chosen, level, intervals, sum(len(split.test) for split in folds))
+        scorer = Scorer.of(whole.design.sample, family, loss)
+        trial = Trial(whole, chosen, splits.folds or (), scorer, level, intervals)
         # One fold at a time: the fits have threads of their own.
-        results = list(filter(None, replace(workers, threads=1).map(trial.run, folds, "Folds")))
+        runs = replace(workers, threads=1).map(trial.run, range(len(trial.folds)), "Folds")
+        results = [result for result in runs if result is not None]
         names = [method.name for method in chosen if method.name not in trial.failures]
         _require_scores(trial, results, names)
-        tables = tabulate(whole, results, names, loss)
+        tables = tabulate(trial, results, names)
         choice = _recommend(tables.table)
         recommended = next(method for method in chosen if method.name == choice).fit(whole)
     unscored = list(_unscored(trial))
@@ -136,28 +136,16 @@ def compare(
             "Family": family,
             "Rows": f"{len(whole.frame):,}",
             "Held out by": splits.label,
-            "Loss": _LOSSES[loss],
+            "Loss": LABELS[loss],
         },
         notes=(*whole.problem.notes, *unscored, *left_out),
     )
 
 
-def _read_loss(loss: str | None, family: str) -> str:
-    if loss is None:
-        return "squared" if family == "gaussian" else "log"
-    check_choice("loss", loss, _LOSSES)
-    if loss == "log" and family == "gaussian":
-        raise InputError(
-            "loss='log' is for the binomial and Poisson families, where a predicted mean gives a "
-            "whole distribution. Use loss='squared'."
-        )
-    return loss
-
-
 def _recommend(table: pd.DataFrame) -> str:
-    """The lowest loss among near equals is mostly luck, so the blend yields only when beaten."""
-    holds = "blend" in table.index and table.standing["blend"] != "behind"
-    return "blend" if holds else table.index[0]
+    """The lowest loss among near equals is mostly luck, so the all-rounder must be beaten."""
+    holds = ALL_ROUND in table.index and table.standing[ALL_ROUND] != "behind"
+    return ALL_ROUND if holds else table.index[0]
 
 
 def _require_scores(trial: Trial, results: Sequence[FoldResult], names: Sequence[str]) -> None:

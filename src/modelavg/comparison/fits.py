@@ -9,7 +9,7 @@ import numpy as np
 
 from modelavg._common import searching, within_rows
 from modelavg._support import Request, check_supported
-from modelavg._types import Bools
+from modelavg._types import Bools, Floats
 from modelavg.comparison.splitting import inner_cv
 from modelavg.comparison.training import Training
 from modelavg.design.aliasing import Aliasing
@@ -34,7 +34,7 @@ from modelavg.search.posterior import Ranking
 from modelavg.search.stack_search import SIGNED, find_stack, refuse_leaky_list
 
 _MOST_EQUAL = 512
-_RIDGES = tuple(Normal(scale) for scale in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 100))
+_RIDGE_SCALES = np.outer(10.0 ** np.arange(-2, 3), [1, 2, 5]).ravel()
 
 
 def bma(training: Training) -> Average:
@@ -55,12 +55,21 @@ def stack(training: Training, loss: str = "squared", constraint: str = "simplex"
 
 
 def ridge(training: Training) -> Average:
-    problem = within_rows(one_model(training, full=True, proper=True), _RIDGES, least_dof=2)
-    return Average(problem, training.encoder, _RIDGES, stacked(training, problem, _RIDGES))
+    problem = one_model(training, full=True, proper=True)
+    priors = ridge_priors(
+        problem, _RIDGE_SCALES if problem.family == "gaussian" else _RIDGE_SCALES[:10]
+    )
+    problem = within_rows(problem, priors, least_dof=2)
+    return Average(problem, training.encoder, priors, stacked(training, problem, priors))
 
 
-def blend(training: Training) -> Average:
-    return posterior(training, training.problem, _RIDGES[3:9], None)
+def ridge_priors(problem: Problem, scales: Floats) -> tuple[Prior, ...]:
+    """Scales are in units of a typical row's noise, whatever constant the precisions carry."""
+    sample = problem.design.sample
+    typical = (
+        1.0 if sample.precision is None else np.average(sample.precision, weights=sample.counts)
+    )
+    return tuple(Normal(float(scale / typical**0.5)) for scale in scales)
 
 
 def by_bic(training: Training) -> Average:

@@ -4,32 +4,48 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from modelavg._errors import ConvergenceError, InputError
 from modelavg._types import Floats, Ints
 from modelavg.comparison import fits
+from modelavg.comparison.losses import Scorer
 from modelavg.comparison.methods import Method
 from modelavg.comparison.training import Training
+from modelavg.comparison.uncertainty import LEAST_FOLDS
 from modelavg.holdout.splits import Split, training_rows
 from modelavg.result.average import Average
 
 _MOST_INTERVALS = 2000
 """Over all folds. That many rows give a coverage to within a point."""
+_COARSE = 4e-3
+"""Intervals that are only counted, as hits or misses, can sample all models lighter than this."""
+_MOST_CROSSED = 500
+"""Folds, since each fit keeps its loss on every other."""
 
 
-@dataclass
+class Predicted(NamedTuple):
+    """By one method, in one fold."""
+
+    mean: Floats
+    limits: Floats
+    """By held-out row: lower and upper, or NaN where they were not computed."""
+    cross: Floats
+    """By fold: the summed loss on its rows, or NaN where that was not measured."""
+
+
+@dataclass(frozen=True)
 class FoldResult:
+    number: int
     rows: Ints
     """The scored rows' positions in the sample."""
-    n_train: int
     base: Floats
     """The intercept-only model's predictions."""
-    predictions: dict[str, Floats] = field(default_factory=dict)
-    limits: dict[str, Floats] = field(default_factory=dict)
-    """By row: lower and upper, or NaN where they were not computed."""
+    by_method: dict[str, Predicted]
 
 
 @dataclass
@@ -38,17 +54,19 @@ class Trial:
 
     whole: Training
     methods: Sequence[Method]
+    folds: Sequence[Split]
+    scorer: Scorer
     level: float
     intervals: bool | None
-    n_held: int
     failures: dict[str, str] = field(default_factory=dict)
     unseen: list[int] = field(default_factory=list)
     """Rows that their training rows could not encode."""
     unfitted: list[str] = field(default_factory=list)
     """For each fold in which not even the intercept could be fitted: why."""
 
-    def run(self, split: Split) -> FoldResult | None:
-        whole, train = self.whole, training_rows(split, len(self.whole.frame))
+    def run(self, number: int) -> FoldResult | None:
+        whole, split = self.whole, self.folds[number]
+        train = training_rows(split, len(whole.frame))
         try:
             training = whole.subset(train)
             base = fits.intercept(training)
@@ -62,35 +80,58 @@ class Trial:
             )
         known = training.can_encode(whole.frame.take(split.test))
         self.unseen.extend(split.test[~known].tolist())
-        if not known.any():
+        if not len(held := split.test[known]):
             return None
-        rows = split.test[known]
-        new = whole.frame.take(rows)
-        result = FoldResult(rows, len(train), self._predict(base, new, rows))
-        for method in self.methods:
-            if method.name not in self.failures:
-                self._try(method, training, new, result)
-        return result
+        rows = np.append(held, train) if self.measures_overlap else held
+        frame, by_method = whole.frame.take(rows), {}
+        for method in (method for method in self.methods if method.name not in self.failures):
+            try:
+                by_method[method.name] = self._judge(method.fit(training), frame, rows, len(held))
+            except Exception as error:
+                self._give_up(method, error)
+        return FoldResult(
+            number, held, self._predict(base, frame.iloc[: len(held)], held), by_method
+        )
 
-    def _try(self, method: Method, training: Training, new: Any, result: FoldResult) -> None:
-        try:
-            fit = method.fit(training)
-            result.predictions[method.name] = self._predict(fit, new, result.rows)
-            if self._wants_intervals(fit):
-                result.limits[method.name] = self._limits(fit, new, result.rows)
-        except Exception as error:
-            ours = isinstance(error, InputError | ConvergenceError)
-            if not (ours and method.optional):
-                cause = str(error) if ours else f"{type(error).__name__}: {error}"
-                raise InputError(f"Method {method.name!r} failed in a fold. {cause}") from error
-            self.failures[method.name] = str(error)
+    @cached_property
+    def _held(self) -> Ints:
+        return np.concatenate([split.test for split in self.folds])
 
-    def _per_row(self, rows: Ints, *keywords: str) -> dict[str, Floats]:
-        values = {keyword: getattr(self.whole.design.sample, keyword) for keyword in keywords}
-        return {keyword: value[rows] for keyword, value in values.items() if value is not None}
+    @cached_property
+    def measures_overlap(self) -> bool:
+        """It can be, if the folds divide the rows and each trains on all the others."""
+        return (
+            LEAST_FOLDS <= len(self.folds) <= _MOST_CROSSED
+            and all(split.train is None for split in self.folds)
+            and np.array_equal(np.sort(self._held), np.arange(len(self.whole.frame)))
+        )
 
-    def _predict(self, fit: Any, new: Any, rows: Ints) -> Floats:
-        mean = np.asarray(fit.predict(new, **self._per_row(rows, "offset")), dtype=float)
+    @cached_property
+    def _fold_of(self) -> Ints:
+        sizes = [len(split.test) for split in self.folds]
+        return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(self._held)]
+
+    def _judge(self, fit: Any, frame: pd.DataFrame, rows: Ints, n_held: int) -> Predicted:
+        """The first `n_held` rows are held out, and any others were trained on."""
+        cross = np.full(len(self.folds) * self.measures_overlap, np.nan)
+        limits = np.full((n_held, 2), np.nan)
+        if not isinstance(fit, Average):  # it may interpolate, so its training losses say nothing
+            return Predicted(self._predict(fit, frame.iloc[:n_held], rows[:n_held]), limits, cross)
+        mean = self._predict(fit, frame, rows)
+        if self.measures_overlap:
+            losses = self.scorer.weight[rows] * self.scorer.losses(rows, mean)
+            cross = np.bincount(self._fold_of[rows], losses, len(self.folds))
+        if self._wants_intervals(fit):
+            if (averaging := fit._outcome.averaging) and averaging._quantum > 1e-9:
+                averaging._quantum = _COARSE
+            some = slice(0, n_held, -(-len(self._held) // _MOST_INTERVALS))
+            given = self._per_row(rows[some], "offset", "precision", "trials")
+            table = fit.predict_interval(frame.iloc[some], self.level, "observation", **given)
+            limits[some, 0], limits[some, 1] = table["lower"], table["upper"]
+        return Predicted(mean[:n_held].copy(), limits, cross)
+
+    def _predict(self, fit: Any, frame: pd.DataFrame, rows: Ints) -> Floats:
+        mean = np.asarray(fit.predict(frame, **self._per_row(rows, "offset")), dtype=float)
         if mean.shape != rows.shape:
             raise InputError(f"It gave predictions of shape {mean.shape} for {len(rows)} rows.")
         if not (finite := np.isfinite(mean)).all():
@@ -98,17 +139,19 @@ class Trial:
             raise InputError(f"It has no finite prediction for rows {names}.")
         return mean
 
-    def _wants_intervals(self, fit: Any) -> bool:
+    def _per_row(self, rows: Ints, *keywords: str) -> dict[str, Floats]:
+        values = {keyword: getattr(self.whole.design.sample, keyword) for keyword in keywords}
+        return {keyword: value[rows] for keyword, value in values.items() if value is not None}
+
+    def _wants_intervals(self, fit: Average) -> bool:
         """A single success or failure has no interval worth checking."""
-        binary = self.whole.design.classes is not None
-        if self.intervals is False or binary or not isinstance(fit, Average):
+        if self.intervals is False or self.whole.design.classes is not None:
             return False
         return fit._outcome.averaging is not None
 
-    def _limits(self, fit: Average, new: Any, rows: Ints) -> Floats:
-        some = slice(None, None, -(-self.n_held // _MOST_INTERVALS))
-        given = self._per_row(rows[some], "offset", "precision", "trials")
-        table = fit.predict_interval(new.iloc[some], self.level, "observation", **given)
-        limits = np.full((len(rows), 2), np.nan)
-        limits[some, 0], limits[some, 1] = table["lower"], table["upper"]
-        return limits
+    def _give_up(self, method: Method, error: Exception) -> None:
+        ours = isinstance(error, InputError | ConvergenceError)
+        if not (ours and method.optional):
+            cause = str(error) if ours else f"{type(error).__name__}: {error}"
+            raise InputError(f"Method {method.name!r} failed in a fold. {cause}") from error
+        self.failures[method.name] = str(error)

@@ -6,15 +6,16 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 from modelavg._bma import bma
 from modelavg._errors import InputError, listing
 from modelavg.comparison import fits
+from modelavg.comparison.all_round import bma_ridge
 from modelavg.comparison.estimator import fit_estimator
 from modelavg.comparison.splitting import inner_cv
 from modelavg.comparison.training import Training
+from modelavg.refinement import refine
 
 Fit = Callable[[Training], Any]
 """Gives something with `predict(new, offset=)`."""
@@ -28,16 +29,13 @@ class Method:
     """A default, which is left out with a note where it cannot be fitted."""
 
 
-def _refine(training: Training) -> Any:
-    return _call(import_module("modelavg.refinement").refine, training)
-
-
+ALL_ROUND = "bma-ridge"
 _FREE_WEIGHTS: dict[str, Fit] = {
     f"stack-{constraint}": partial(fits.stack, constraint=constraint)
     for constraint in ("none", "sum-to-one", "truncated", "nonnegative")
 }
 _DEFAULT: dict[str, Fit] = {
-    "blend": fits.blend,
+    ALL_ROUND: bma_ridge,
     "bma": fits.bma,
     "stack": fits.stack,
     "stack-log": partial(fits.stack, loss="log"),
@@ -48,7 +46,11 @@ _DEFAULT: dict[str, Fit] = {
     "full": fits.full,
     "intercept": fits.intercept,
 }
-BUILT_IN: dict[str, Fit] = {**_DEFAULT, **_FREE_WEIGHTS, "refine": _refine}
+BUILT_IN: dict[str, Fit] = {
+    **_DEFAULT,
+    **_FREE_WEIGHTS,
+    "refine": lambda training: _call(refine, training),
+}
 
 
 def read_methods(given: Any, written: bool) -> list[Method]:

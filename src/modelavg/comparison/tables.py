@@ -9,11 +9,9 @@ import numpy as np
 import pandas as pd
 
 from modelavg._types import Floats
-from modelavg.comparison.held_out import FoldResult
-from modelavg.comparison.scores import Scores, calibration_slopes, independent_units, row_losses
-from modelavg.comparison.training import Training
+from modelavg.comparison.held_out import FoldResult, Trial
+from modelavg.comparison.uncertainty import Scores, between_folds, independent_units
 from modelavg.comparison.verdict import standings
-from modelavg.families.links import LINKS
 
 
 class Tables(NamedTuple):
@@ -24,31 +22,26 @@ class Tables(NamedTuple):
     losses: pd.DataFrame
 
 
-def tabulate(whole: Training, folds: Sequence[FoldResult], names: list[str], loss: str) -> Tables:
-    design, family, time = whole.design, whole.settings.family, whole.timeline
+def tabulate(trial: Trial, folds: Sequence[FoldResult], names: list[str]) -> Tables:
+    whole, scorer = trial.whole, trial.scorer
     rows = np.concatenate([fold.rows for fold in folds])
-    precision, counts, trials = (
-        np.ones(len(rows)) if values is None else values[rows]
-        for values in (design.sample.precision, design.sample.counts, design.sample.trials)
+    base = np.concatenate([fold.base for fold in folds])
+    means = [np.concatenate([fold.by_method[name].mean for fold in folds]) for name in names]
+    limits = (np.concatenate([fold.by_method[name].limits for fold in folds]) for name in names)
+    losses, weight = np.array([scorer.losses(rows, mean) for mean in means]), scorer.weight[rows]
+    units = independent_units(
+        rows, whole.design.groups, whole.timeline.rank if whole.timeline else None
     )
-    y, weight = design.sample.y[rows] / trials, counts * trials
-    predictions = np.column_stack(
-        [np.concatenate([fold.predictions[name] for fold in folds]) for name in names]
-    )
-    losses = precision[:, None] * row_losses(family, loss, y[:, None], predictions)
-    units = independent_units(rows, design.groups, time.rank if time else None)
-    scores = Scores.of(losses, weight, units, 1.0 if time else 2.0)
-
-    base, first = np.concatenate([fold.base for fold in folds]), scores.loss.argmin()
-    information = precision / (LINKS[family].variance(base) + 1e-300 if family in LINKS else 1.0)
-    coverage, width = np.transpose([_intervals(folds, name, y, counts) for name in names])
+    scores = Scores.of(losses, weight, units, _overlap(trial, folds, names) / weight.sum() ** 2)
+    coverage, width = np.transpose([scorer.coverage(rows, own) for own in limits])
+    first = scores.loss.argmin()
     columns = {
         "loss": scores.loss,
         "se": scores.se,
         "difference": scores.difference[:, first],
         "difference_se": scores.difference_se[:, first],
         "p_value": scores.p_value[:, first],
-        "calibration": calibration_slopes(y, predictions, base, weight * information),
+        "calibration": [scorer.calibration(rows, mean, base) for mean in means],
         "coverage": coverage,
         "width": width,
     }
@@ -60,23 +53,24 @@ def tabulate(whole: Training, folds: Sequence[FoldResult], names: list[str], los
         pd.MultiIndex.from_product([names, names], names=["method", "other"]),
     )
     labels = whole.frame.index[rows]
-    number = np.repeat(np.arange(len(folds)), [len(fold.rows) for fold in folds])
+    number = np.repeat([fold.number for fold in folds], [len(fold.rows) for fold in folds])
     order = np.argsort(rows, kind="stable")
     return Tables(
         table,
         differences[~np.eye(len(names), dtype=bool).ravel()].sort_index(),
-        pd.DataFrame({"fold": number, "y": y, "weight": weight}, labels).take(order),
-        *(pd.DataFrame(by, labels, names).take(order)[table.index] for by in (predictions, losses)),
+        pd.DataFrame({"fold": number, "y": scorer.y[rows], "weight": weight}, labels).take(order),
+        *(
+            pd.DataFrame(np.transpose(by), labels, names).take(order)[table.index]
+            for by in (means, losses)
+        ),
     )
 
 
-def _intervals(
-    folds: Sequence[FoldResult], name: str, y: Floats, counts: Floats
-) -> tuple[float, float]:
-    """Their coverage and mean width."""
-    if not all(name in fold.limits for fold in folds):
-        return np.nan, np.nan
-    lower, upper = np.concatenate([fold.limits[name] for fold in folds]).T
-    known = ~np.isnan(lower)
-    share = counts[known] / counts[known].sum()
-    return share @ ((lower <= y) & (y <= upper))[known], share @ (upper - lower)[known]
+def _overlap(trial: Trial, folds: Sequence[FoldResult], names: list[str]) -> Floats:
+    """Going forward in time, no two folds train each other."""
+    if trial.whole.timeline or len(folds) == 1:
+        return np.zeros((len(names), len(names)))
+    if not trial.measures_overlap:
+        return np.full((len(names), len(names)), np.nan)
+    cross = np.array([[fold.by_method[name].cross for fold in folds] for name in names])
+    return between_folds(cross[..., [fold.number for fold in folds]])

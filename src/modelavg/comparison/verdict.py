@@ -28,12 +28,11 @@ def in_words(table: pd.DataFrame, differences: pd.DataFrame) -> str:
             sentences.append(f"Clearly behind it: {_joined(behind)}.")
     if len(table) > 2 and {"bma", "stack"} <= set(table.index):
         pair = differences.loc["bma", "stack"]
-        if not pair.p_value < ALPHA:
-            sentences.append("BMA and stacking cannot be told apart here.")
-        elif pair.difference > 0:
-            sentences.append("Stacking is ahead of BMA, as when no listed model is near the truth.")
+        lower = "stacking" if pair.difference > 0 else "BMA"
+        if pair.p_value < ALPHA:
+            sentences.append(f"Of BMA and stacking, {lower} is clearly ahead.")
         else:
-            sentences.append("BMA is ahead of stacking, as when a listed model is near the truth.")
+            sentences.append(f"BMA and stacking cannot be told apart; {lower} has the lower loss.")
     return " ".join(sentences)
 
 
