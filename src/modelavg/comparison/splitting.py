@@ -72,5 +72,6 @@ def _timeline(folds: tuple[Split, ...], n_rows: int) -> Timeline:
     if gap >= 0:
         return Timeline(np.arange(n_rows), int(gap))
     # The rows are not sorted by time, so the order in which the splits take them up must tell it.
-    listed = np.concatenate([*trains, folds[-1].test, np.arange(n_rows)])
+    taken = (np.append(train, split.test) for split, train in zip(folds, trains, strict=True))
+    listed = np.concatenate([*taken, np.arange(n_rows)])
     return Timeline(np.unique(listed, return_index=True)[1].argsort().argsort(), 0)

@@ -20,6 +20,7 @@ from modelavg.design.encoder import Encoder
 from modelavg.design.frames import Frame
 from modelavg.design.problem import Problem, prepare
 from modelavg.design.records import Design
+from modelavg.design.variables import Variable
 from modelavg.priors.coefficients import Prior
 from modelavg.priors.models import ModelPrior
 
@@ -93,14 +94,28 @@ class Training:
 
     def can_encode(self, new: pd.DataFrame) -> Bools:
         """Which rows a fit could predict: not those with a level that it never saw."""
-        try:
-            self.encoder.encode(new, offset=0.0 if "offset" in self.encoder.arguments else None)
-        except InputError:
-            if len(new) == 1:
-                return np.zeros(1, dtype=bool)
-            halves = new.iloc[: len(new) // 2], new.iloc[len(new) // 2 :]
-            return np.concatenate([self.can_encode(half) for half in halves])
-        return np.ones(len(new), dtype=bool)
+        known, frame = np.ones(len(new), dtype=bool), Frame(new)
+        for variable in self.encoder.variables.values():
+            try:
+                variable.replay(frame)
+            except InputError:
+                if not variable.rowwise:
+                    raise
+                columns = [pd.factorize(frame.column(c))[0] for c in variable.expression.columns]
+                _, first, which = np.unique(columns, True, True, axis=1)
+                known &= _accepted(variable, new.take(first))[which]
+        return known
+
+
+def _accepted(variable: Variable, rows: pd.DataFrame) -> Bools:
+    try:
+        variable.replay(Frame(rows))
+    except InputError:
+        if len(rows) == 1:
+            return np.zeros(1, dtype=bool)
+        halves = rows.iloc[: len(rows) // 2], rows.iloc[len(rows) // 2 :]
+        return np.concatenate([_accepted(variable, half) for half in halves])
+    return np.ones(len(rows), dtype=bool)
 
 
 @contextmanager
