@@ -28,6 +28,7 @@ class Observed(NamedTuple):
     anchor: Floats
     """By model: a proper prior on the intercept adds (anchor . beta)^2 to the penalty."""
     y: Floats
+    """By block; or, if the models have a response each, by model and block."""
     weight: Floats
     offset: Floats
 
@@ -67,8 +68,10 @@ def _gradient(data: Observed, room: Room, model: int, strength: float) -> float:
         gradient[j] = -penalty - pull * data.anchor[model, j]
         objective += 0.5 * beta[j] * gradient[j]
     fit = wide(0.0)
-    for first in range(0, len(data.y), _CHUNK):
-        count = min(_CHUNK, len(data.y) - first)
+    n_blocks = len(data.weight)
+    own_y = model * n_blocks if len(data.y) > n_blocks else 0
+    for first in range(0, n_blocks, _CHUNK):
+        count = min(_CHUNK, n_blocks - first)
         for b in range(count):
             store(room.chunk, b, load(data.offset, first + b))
         for j in range(len(beta)):
@@ -78,7 +81,7 @@ def _gradient(data: Observed, room: Room, model: int, strength: float) -> float:
         for b in range(count):
             eta, y, weight = (
                 load(room.chunk, b),
-                load(data.y, first + b),
+                load(data.y, own_y + first + b),
                 load(room.weight, first + b),
             )
             if data.is_logit:
@@ -103,7 +106,7 @@ def _gradient(data: Observed, room: Room, model: int, strength: float) -> float:
 @subroutine
 def _information(x: Floats, room: Room) -> None:
     """X' diag(curvature) X, in the lower triangle. Two entries at a time share their loads."""
-    out, n_blocks = room.information, len(room.curvature)
+    out, n_blocks = room.information, len(room.weight)
     for i in range(len(out)):
         for j in range(i + 1):
             out[i, j] = 0.0

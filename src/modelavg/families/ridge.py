@@ -21,10 +21,13 @@ class Ridge:
     def of(
         left: Floats, values: Floats, response: Floats, least: Floats | float | None = None
     ) -> Ridge:
-        """From singular vectors and values, of which those under `least` are rounding error."""
+        """From singular vectors and values, of which those under `least` are rounding error.
+
+        The models share one response, or each has its own.
+        """
         if least is None:
             least = 1e-13 * values.max(initial=0, axis=1)[:, None]
-        along = (response @ left) * (values > least)
+        along = (response[..., None, :] @ left)[:, 0] * (values > least)
         rss = ((response - (left @ along[..., None])[..., 0]) ** 2).sum(axis=1)
         return Ridge(values * (values > least), along, rss)
 

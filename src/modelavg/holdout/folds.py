@@ -18,7 +18,10 @@ from modelavg.holdout.splits import Split, Splits, training_rows
 
 @dataclass(frozen=True)
 class Fold:
-    """Leave-one-out is one fold, that trains on every row and deletes each in closed form."""
+    """Leave-one-out is one fold, that trains on every row and deletes each in closed form.
+
+    `train` and `test` may have a leading axis, for data sets that agree in everything else.
+    """
 
     train: Floats
     """A factor of the training cross-products, over the free columns and the response."""

@@ -106,9 +106,7 @@ class GlmHeldOut:
             test = np.arange(data.count) if split is None else split.test
             usable = np.full(len(test), not np.isnan(base.log_evidence[0]))
             if split is None and usable.all():
-                usable = ~np.isnan(
-                    self._left_out(laplace, Flat(), base, np.zeros(1, dtype=int), test)[0]
-                )
+                usable = ~np.isnan(left_out(laplace, Flat(), base, np.zeros(1, dtype=int), test)[0])
             if usable.any():
                 parts.append(
                     _Part(split, base.mean[0], slice(start, start := start + usable.sum()))
@@ -136,35 +134,34 @@ class GlmHeldOut:
         fits = laplace.fit(priors, targets, with_root=part.split is None)
         if part.split is None:
             pairs = zip(priors, fits, strict=True)
-            return np.array([self._left_out(laplace, *pair, targets.model, test) for pair in pairs])
+            return np.array([left_out(laplace, *pair, targets.model, test) for pair in pairs])
         means = np.stack([fit.mean + 0 * fit.log_evidence[:, None] for fit in fits], axis=1)
         eta = means @ batch.x[..., test][targets.model] + self._data.offset[test]
         return eta.transpose(1, 0, 2)
 
-    def _left_out(
-        self, laplace: Laplace, prior: Prior, fit: Normals, model: Ints, rows: Ints
-    ) -> Floats:
-        """One Newton step from the fit on all rows (Pregibon 1981), or a refit where unsafe."""
-        data, x = self._data, laplace.batch.x
-        if np.isnan(fit.log_evidence).any():
-            return fit.log_evidence[:, None] + np.zeros(len(rows))
-        x = x if len(model) == len(x) else x[model]
-        eta = (fit.mean[:, None] @ x)[:, 0] + data.offset
-        whitened = fit.root.transpose(0, 2, 1) @ x
-        spread, mean = np.einsum("mki,mki->mi", whitened, whitened), data.link.mean(eta)
-        leverage = np.minimum(data.weight * data.link.variance(mean) * spread, 1 - 1e-9)
-        pull = data.weight * (data.y - mean) / (1 - leverage)
-        shift = pull * spread
-        # The step's error is of second order in the shift, and grows with the row's influence.
-        influence = np.maximum(leverage, np.abs(shift) / (8 * max(x.shape[1], 1) ** 0.5))
-        unsafe = (shift**2 * np.sqrt(influence) > STEP_ERROR) | (leverage > 0.9)
-        eta, (job, at) = (eta - shift)[:, rows], np.nonzero(unsafe[:, rows])
-        if len(job):
-            row = rows[at]
-            step = (fit.root[job] @ whitened[job, :, row][..., None])[..., 0]
-            damped = pull[job, row] / np.maximum(1, np.abs(shift[job, row]) / 2)
-            targets = Targets(model[job], row, fit.mean[job] - step * damped[:, None])
-            (refit,) = laplace.fit([prior], targets, with_root=False)
-            refitted = np.einsum("jk,jk->j", refit.mean, x[job, :, row]) + data.offset[row]
-            eta[job, at] = refitted + 0 * refit.log_evidence
-        return eta
+
+def left_out(laplace: Laplace, prior: Prior, fit: Normals, model: Ints, rows: Ints) -> Floats:
+    """One Newton step from the fit on all rows (Pregibon 1981), or a refit where unsafe."""
+    data, x = laplace.batch.rows, laplace.batch.x
+    if np.isnan(fit.log_evidence).any():
+        return fit.log_evidence[:, None] + np.zeros(len(rows))
+    x = x if len(model) == len(x) else x[model]
+    eta = (fit.mean[:, None] @ x)[:, 0] + data.offset
+    whitened = fit.root.transpose(0, 2, 1) @ x
+    spread, mean = np.einsum("mki,mki->mi", whitened, whitened), data.link.mean(eta)
+    leverage = np.minimum(data.weight * data.link.variance(mean) * spread, 1 - 1e-9)
+    pull = data.weight * (data.y - mean) / (1 - leverage)
+    shift = pull * spread
+    # The step's error is of second order in the shift, and grows with the row's influence.
+    influence = np.maximum(leverage, np.abs(shift) / (8 * max(x.shape[1], 1) ** 0.5))
+    unsafe = (shift**2 * np.sqrt(influence) > STEP_ERROR) | (leverage > 0.9)
+    eta, (job, at) = (eta - shift)[:, rows], np.nonzero(unsafe[:, rows])
+    if len(job):
+        row = rows[at]
+        step = (fit.root[job] @ whitened[job, :, row][..., None])[..., 0]
+        damped = pull[job, row] / np.maximum(1, np.abs(shift[job, row]) / 2)
+        targets = Targets(model[job], row, fit.mean[job] - step * damped[:, None])
+        (refit,) = laplace.fit([prior], targets, with_root=False)
+        refitted = np.einsum("jk,jk->j", refit.mean, x[job, :, row]) + data.offset[row]
+        eta[job, at] = refitted + 0 * refit.log_evidence
+    return eta

@@ -2,11 +2,13 @@
 
 A prior is a strength times a shape. Whitened by the shape and rotated to the singular vectors of
 the training rows, every direction shrinks on its own, so one decomposition serves all strengths.
-Arrays are by model, then by held-out row or direction, then by strength.
+Arrays are by model, then by held-out row or direction, then by strength. If the fold holds
+several data sets, the first axis has every model of the first set, then of the second, and so on.
 """
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,6 +17,7 @@ import numpy as np
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.rank import SINGULAR
 from modelavg.families.ridge import Ridge
+from modelavg.holdout.decompose import decompose
 from modelavg.holdout.density_kernel import LEAST_KEPT
 from modelavg.holdout.folds import Fold
 
@@ -42,22 +45,45 @@ class Spectrum:
         self._uniform = gram_shaped and fold.deletes
         self._own_shape = gram_shaped and fold.sd is not None
 
-        def whitened(rows: Floats) -> Floats:
-            rows = rows.T[columns].transpose(0, 2, 1)
-            return rows @ whitener if whitener.ndim == 3 else rows * whitener[:, None]
+        count, size = len(columns) * math.prod(fold.train.shape[:-2]), columns.shape[1]
 
-        left, values, self._test = whitened(fold.train), np.ones(columns.shape), whitened(fold.test)
+        def whitened(rows: Floats) -> Floats:
+            rows = rows.mT[..., columns, :].mT
+            rows = rows @ whitener if whitener.ndim > 2 else rows * whitener[:, None]
+            return rows.reshape(count, *rows.shape[-2:])
+
+        def response_of(rows: Floats) -> Floats:
+            return rows[:, -1] if rows.ndim == 2 else rows[..., -1].repeat(len(columns), axis=0)
+
+        left, values, self._test = whitened(fold.train), np.ones((count, size)), whitened(fold.test)
+        self._observed, self._right = response_of(fold.test)[..., None], None
         self._outside = np.zeros(self._test.shape[:2])
         """Each row's squared length beyond the directions kept, where columns outnumber rows."""
         if columns.size and not self._uniform:
-            left, values, right = np.linalg.svd(left, full_matrices=False)
-            whole, self._test = self._test, self._test @ right.transpose(0, 2, 1)
-            if values.shape != columns.shape and not fold.deletes:
+            left, values, right = decompose(left)
+            whole, self._test = self._test, self._test @ right.mT
+            if values.shape[1] < size and not fold.deletes:
                 self._outside = ((whole - self._test @ right) ** 2).sum(axis=2)
-        response = fold.train[:, -1]
+            self._right = right
+        response = response_of(fold.train)
         self._ridge = Ridge.of(left, values, response, np.sqrt(SINGULAR) if gram_shaped else None)
         self.rank = np.count_nonzero(self._ridge.values, axis=1)
-        self.least_unexplained = self._ridge.rss.min() / max(response @ response, 1e-300)
+        self.least_unexplained = (
+            self._ridge.rss / np.vecdot(response, response).clip(1e-300)
+        ).min()
+
+    def whole_fit(self, strength: Floats) -> tuple[Floats, Floats, Floats]:
+        """On all the training rows, at a strength for each model.
+
+        Gives the whitened columns' slopes, and a `Path`'s RSS and log determinant; without a
+        penalty the last is zero.
+        """
+        ridge = self._ridge
+        slopes, rss = ridge.slopes(strength), ridge.sums(strength)[1]
+        gain = ridge.values**2 / np.where(strength > 0, strength, np.inf)[:, None]
+        if self._right is not None:
+            slopes = (slopes[:, None] @ self._right)[:, 0]
+        return slopes, rss, np.log1p(gain).sum(axis=1)
 
     def path(self, strength: Floats) -> Path:
         """Zero is least squares. Leave-one-out also takes one strength for each row."""
@@ -78,7 +104,7 @@ class Spectrum:
         penalty = strength * (squares if self._own_shape else 1.0)
         flat = (strength == 0) | self._own_shape
         inverse = 1 / np.where(flat & (squares == 0), np.inf, squares + penalty)
-        error = fold.test[:, -1:] - self._test @ (inverse * (ridge.values * ridge.along)[..., None])
+        error = self._observed - self._test @ (inverse * (ridge.values * ridge.along)[..., None])
         beyond = self._outside[..., None]
         if not squares.all():
             beyond = beyond + self._test**2 @ (squares == 0)
@@ -97,7 +123,7 @@ class Spectrum:
             unit = unit / np.where(values > 0, values, np.inf)[:, None]
         fit, weight = unit @ self._ridge.along[..., None], fold.weight[:, None]
         own = weight * np.einsum("mik,mik->mi", unit, unit)[..., None]
-        residual, kept = fold.test[:, -1:] - fit, 1 - weight * fold.leverage[:, None] - own
+        residual, kept = self._observed - fit, 1 - weight * fold.leverage[:, None] - own
         alone = kept <= LEAST_KEPT
         kept[alone] = residual[alone] = 0.0
         return unit, fit, own, residual, kept

@@ -62,7 +62,7 @@ def resolve_splits(cv: Any, problem: Problem, rng: np.random.Generator) -> Split
         classes = np.column_stack([trials - y, y])
         # The class itself for single trials; otherwise, whether the row's rate is a high one.
         y = (y / trials > y.sum() / trials.sum()).astype(int)
-    order = partial(_canonical_order, problem)
+    order = partial(canonical_order, problem)
     rows = Rows(sample.x, y, design.groups, classes, design.rows, design.row_labels, order)
     return split_rows(cv, rows, rng)
 
@@ -142,7 +142,7 @@ def _assign_groups(count: int, groups: Ints, classes: Floats | None, order: Ints
     return fold_of
 
 
-def _canonical_order(problem: Problem) -> Ints:
+def canonical_order(problem: Problem) -> Ints:
     """An order of the rows that depends on their values, not on their places, units or coding."""
     sample, factor, scaling = (
         problem.design.sample,

@@ -5,7 +5,6 @@ import numpy as np
 from modelavg._errors import ConvergenceError
 from modelavg._types import Floats
 from modelavg.weights.active_set_kernel import descend
-from modelavg.weights.copies import column_norms
 
 
 def minimise(
@@ -18,7 +17,7 @@ def minimise(
 
     `sums` defaults to ones, the simplex. With other sums, the penalty must not be negative.
     """
-    n_rows, n_columns = matrix.shape
+    n_columns = matrix.shape[1]
     # One memory layout, so that the kernel is compiled once.
     columns = np.ascontiguousarray(matrix.T, dtype=float)
     if not columns.flags.writeable:
@@ -29,11 +28,25 @@ def minimise(
         penalty = penalty - float(penalty.min())
     sums = np.ones(n_columns) if sums is None else sums
     weights = np.zeros(n_columns) if start is None else np.maximum(start, 0.0, dtype=float)
+    _descend(columns[None], penalty, sums, weights[None])
+    return weights / (sums @ weights)
+
+
+def minimise_each(columns: Floats) -> Floats:
+    """`minimise` on the simplex, for matrices given by problem, column and row."""
+    count, size, _ = columns.shape
+    weights = np.zeros((count, size))
+    _descend(np.ascontiguousarray(columns), np.zeros(size), np.ones(size), weights)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _descend(columns: Floats, penalty: Floats, sums: Floats, weights: Floats) -> None:
+    _, n_columns, n_rows = columns.shape
     # The support holds at most n_rows + 1 independent columns, and one that is entering.
     capacity = min(n_columns, n_rows + 2)
     converged = descend(
         columns,
-        column_norms(columns.T),
+        np.sqrt(np.einsum("pji,pji->pj", columns, columns)),
         penalty,
         sums,
         weights,
@@ -48,4 +61,3 @@ def minimise(
             f"The weights of {n_columns:,} candidates on {n_rows:,} rows did not converge. "
             "Look for NaN, or values so large that their squares overflow."
         )
-    return weights / (sums @ weights)

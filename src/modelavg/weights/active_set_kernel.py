@@ -131,6 +131,17 @@ def _step(weights: Floats, support: Ints, target: Floats) -> int:
 
 @kernel
 def descend(
+    columns: Floats, norms: Floats, penalty: Floats, sums: Floats, weights: Floats, *room: Any
+) -> bool:
+    """`_descend`, for each problem along the first axis of `columns`, `norms` and `weights`."""
+    for at in range(len(columns)):
+        if not _descend(columns[at], norms[at], penalty, sums, weights[at], *room):
+            return False
+    return True
+
+
+@subroutine
+def _descend(
     columns: Floats,
     norms: Floats,
     penalty: Floats,

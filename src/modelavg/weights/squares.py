@@ -105,9 +105,14 @@ def _require_spare_rows(constraint: str, n_rows: int, n_distinct: int) -> None:
         )
 
 
-def _truncate(residuals: Floats, signed: Floats) -> Weights:
+def truncated(signed: Floats) -> Floats:
+    """Clipped at zero and scaled to sum to one, along the last axis."""
     weights = np.maximum(signed, 0.0)
-    weights /= weights.sum()
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def _truncate(residuals: Floats, signed: Floats) -> Weights:
+    weights = truncated(signed)
     objective = _sum_of_squares(residuals @ weights)
     best = solve_simplex(residuals, start=weights)
     excess = objective - best.objective * (1.0 - best.gap)
