@@ -1,0 +1,161 @@
+"""The verbs `simulate` and `reproduce`."""
+
+import io
+from json import dumps
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from modelavg._errors import InputError, check_choice
+from modelavg._files import check_writable, write_atomically
+from modelavg.cli.messages import reporting, tell
+from modelavg.cli.options import Json, Seed, option
+
+Replications = Annotated[
+    int | None, option("N", "Replications, instead of the study's own.", "--reps", least=2)
+]
+Folder = Annotated[str | None, option("DIR", "Write tables and figures here.", "--out")]
+Jobs = Annotated[int | None, option("N", "Threads: all cores by default.", "--jobs")]
+Progress = Annotated[
+    bool | None,
+    typer.Option(help="A bar for long jobs: by default, on a terminal.", show_default=False),
+]
+
+
+def simulate(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The study, in TOML.")],
+    replications: Replications = None,
+    seed: Seed = None,
+    baseline: Annotated[
+        str | None, option("METHOD", "What differences are from: the first method by default.")
+    ] = None,
+    deciles: Annotated[
+        str | None, option("TERM", "Also give risks by decile of this true coefficient.")
+    ] = None,
+    folder: Folder = None,
+    json: Json = False,
+    jobs: Jobs = None,
+    progress: Progress = None,
+) -> None:
+    """Measure the risks of methods on data from a known truth.
+
+    \b
+    Examples:
+      modelavg simulate examples/study.toml
+      modelavg simulate study.toml --reps 10000 --deciles x2 --out results
+    """
+    with reporting():
+        from modelavg import simulation
+        from modelavg.cli.results import show_table
+        from modelavg.result.layout import printable
+        from modelavg.simulation.methods import DEFAULT, resolve_methods
+        from modelavg.simulation.study_file import read_study
+
+        declared = read_study(file) | _given(replications, seed, jobs, progress)
+        if baseline is not None:
+            check_choice("--baseline", baseline, resolve_methods(declared.get("methods", DEFAULT)))
+        out = _prepared(folder, "risks.csv")
+        study = simulation.simulate(**declared)
+        tables = {"risks": study.risks, "differences": study.differences(baseline)}
+        if not json:
+            print(study.summary(baseline), flush=True)
+        if deciles is not None:
+            tables["deciles"] = study.deciles(deciles, baseline)
+        if json:
+            print(dumps({name: _records(table) for name, table in tables.items()}), flush=True)
+        elif deciles is not None:
+            lines = tables["deciles"].to_string(index=False).splitlines()
+            print("", *map(printable, lines), sep="\n", flush=True)
+        for kind, table in tables.items() if out else ():
+            show_table(table, False, f"{out}/{kind}.csv")
+            for loss in (
+                table.loss.unique() if len(tables["differences"]) or kind == "risks" else ()
+            ):
+                ax = study.plot(kind, _axes(), loss=loss, baseline=baseline, term=deciles)
+                _save_figure(ax, f"{out}/{kind}_{loss}.png")
+
+
+def reproduce(
+    paper: Annotated[str, typer.Argument(metavar="PAPER", help="clarke or zulj.")],
+    only: Annotated[
+        list[str] | None, option("STUDY", "Such as table_3 or linear_g_prior; repeatable.")
+    ] = None,
+    replications: Replications = None,
+    seed: Seed = None,
+    folder: Folder = None,
+    json: Json = False,
+    jobs: Jobs = None,
+    progress: Progress = None,
+) -> None:
+    """Rerun the studies of Clarke (2003) or Zulj, Jin and Magnusson (2024).
+
+    \b
+    Examples:
+      modelavg reproduce clarke --only table_3
+      modelavg reproduce zulj --reps 200 --out results
+    """
+    with reporting():
+        from modelavg.cli.results import show_table
+        from modelavg.simulation.papers import PAPERS, reproductions
+        from modelavg.simulation.papers.tables import as_markdown
+
+        check_choice("PAPER", paper, PAPERS)
+        for name in only or ():
+            check_choice("--only", name, PAPERS[paper])
+        out, found = _prepared(folder, f"{paper}.md"), []
+        # Each study is shown and saved as it ends, so that an interrupted run keeps it.
+        for study, records in reproductions(
+            paper, only, **_given(replications, seed, jobs, progress)
+        ):
+            name, text = records.study.iloc[0], as_markdown(study, records)
+            found += _records(records)
+            if not json:
+                print(text, flush=True)
+            if out:
+                show_table(records, False, f"{out}/{name}.csv")
+                write_atomically(f"{out}/{name}.md", text)
+            if out and study.along:
+                from modelavg.plots.studies import draw_reproduction
+
+                figure = (study.along, study.lines, study.title, study.measure)
+                _save_figure(draw_reproduction(records, *figure, _axes()), f"{out}/{name}.png")
+        if json:
+            print(dumps(found), flush=True)
+
+
+def _given(*values: Any) -> dict[str, Any]:
+    pairs = zip(("replications", "random_state", "n_jobs", "progress"), values, strict=True)
+    return {keyword: value for keyword, value in pairs if value is not None}
+
+
+def _prepared(folder: str | None, probe: str) -> Path | None:
+    """Fails now, and not after the work."""
+    if folder is None:
+        return None
+    path = Path(folder).expanduser()
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"--out {folder!r} cannot be a folder: {error.strerror}.") from error
+    check_writable(path / probe)
+    return path
+
+
+def _records(table: Any) -> list[dict[str, Any]]:
+    """JSON has no NaN or infinity."""
+    finite = table.notna() & ~table.isin([float("inf"), float("-inf")])
+    return table.astype(object).where(finite, None).to_dict("records")
+
+
+def _axes() -> Any:
+    from modelavg.plots.style import blank_axes
+
+    return blank_axes()
+
+
+def _save_figure(ax: Any, path: str) -> None:
+    image = io.BytesIO()
+    ax.figure.savefig(image, format="png", dpi=110)
+    write_atomically(path, image.getvalue())
+    tell(f"Wrote {path}.")
