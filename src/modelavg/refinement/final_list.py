@@ -55,7 +55,7 @@ def _independent(
 ) -> list[Term]:
     """The `certain` terms, and those of the `others` that add to what comes before them."""
     every = list(dict.fromkeys([*certain, *others]))
-    if sum(term.width for term in every) <= searched.regression.room:
-        adding = Neighbourhood(searched.regression, every, lambda _: 0.0).model
+    if sum(term.width for term in every) <= searched.leader.regression.room:
+        adding = Neighbourhood(searched.leader.regression, every, lambda _: 0.0).model
         every = [term for term in every if term in adding or term in certain]
     return library.ordered(closed(every))

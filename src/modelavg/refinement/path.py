@@ -10,7 +10,7 @@ import pandas as pd
 from modelavg._errors import InputError
 from modelavg.refinement.library import Library
 from modelavg.refinement.rounds import Stage
-from modelavg.refinement.terms import Model, Term
+from modelavg.refinement.terms import Model, Term, union
 from modelavg.result.average import Average
 
 _LEAST_INCLUSION = 0.1
@@ -30,7 +30,7 @@ def path_table(
 
     steps: list[tuple[str, int, Iterable[Term], Iterable[Term], float]] = []
     for stage in stages:
-        heaviest, kept = stage.region[0], frozenset[Term]().union(*stage.region)
+        heaviest, kept = stage.region[0], union(stage.region)
         steps.append(
             ("stack", stage.stacked.n_models, kept, heaviest, stage.stacked.weights[heaviest])
         )

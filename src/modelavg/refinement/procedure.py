@@ -91,7 +91,7 @@ def refine(
     library = Library(formula, data, rows | {"groups": groups}, always, earlier_terms(earlier))
     stacker = Stacker(library, family, cv, seed, Workers.resolve(n_jobs, progress))
     with serial_blas():
-        searched = search(library, stacker, family, resumed_models(library, earlier), max_rounds)
+        searched = search(library, stacker, resumed_models(library, earlier), max_rounds)
         final = final_list(library, searched, family)
     share = library.given_share(searched.leader.model)
     chances = {t.name: 1 / (1 + math.exp(-library.log_odds(t, share))) for t in final.terms}

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import TypeVar
 
 from modelavg.refinement.library import Library, closed
-from modelavg.refinement.screening import Neighbourhood, Regression, screen
+from modelavg.refinement.screening import Neighbourhood, screen
 from modelavg.refinement.stacking import Round, Stacker
-from modelavg.refinement.terms import Model, Term
+from modelavg.refinement.terms import Model, Term, n_columns, union
 
 _REGION_WEIGHT = 0.9
 _MOST_KEPT = 4
@@ -36,45 +36,50 @@ class Searched:
     stages: list[Stage]
     leader: Neighbourhood
     """Around the most probable model found."""
-    regression: Regression
     settled: bool
 
 
 def search(
-    library: Library, stacker: Stacker, family: str, resumed: Sequence[Model], max_rounds: int
+    library: Library, stacker: Stacker, resumed: Sequence[Model], max_rounds: int
 ) -> Searched:
-    listed = _distinct(library, resumed or _wide_list(library, stacker, family))
+    listed = _distinct(library, resumed or _wide_list(library, stacker))
     stages, seen = list[Stage](), set[Model]()
-    # The stack may pass over the most probable model, so that one is carried along beside it.
+    # The stack may pass over the most probable models, so those are carried along beside it.
     carried = [closed(library.given), *resumed[:1]]
     while True:
         stacked = stacker.stack(listed)
         stages.append(Stage(listed, stacked, _region(stacked)))
-        regression, around = _survey(library, family, stacked, [*stages[-1].region, *carried])
+        region = stages[-1].region
+        around = _survey(library, stacker, [*region, *carried], carried[0] if seen else region[0])
         leader = max(around, key=lambda near: near.score)
         seen.update(near.model for near in around)
-        moves = {model: score for near in around for model, score in _moves(near, library.always)}
-        unions = [a.model | b.model for a, b in combinations(around[:_MOST_KEPT], 2)]
-        jumps = [*unions, *(m for near in around for m in _jumps(near, library.always))]
-        odds = _prior_odds(library, leader.model)
-        for model in dict.fromkeys(jumps):
-            if model not in moves and _columns(model) <= regression.room:
-                near = Neighbourhood(regression, library.ordered(model), odds)
-                moves[near.model] = near.score
-        fresh = {model: score for model, score in moves.items() if model not in seen}
-        best = max(fresh, key=fresh.__getitem__, default=None)
-        settled = best is None or fresh[best] <= leader.score + 1e-6
+        moves = _elaborations(library, around)
+        best = max((m for m in moves if m not in seen), key=moves.__getitem__, default=None)
+        settled = best is None or moves[best] <= leader.score + 1e-6
         if best is None or settled or len(stages) == max_rounds:
-            return Searched(stages, leader, regression, settled)
-        carried = [best]
-        listed = _distinct(library, [*stages[-1].region, leader.model, *moves])
+            return Searched(stages, leader, settled)
+        carried = [leader.model, best]
+        listed = _distinct(library, [*region, leader.model, *moves])
 
 
-def _wide_list(library: Library, stacker: Stacker, family: str) -> list[Model]:
+def _elaborations(library: Library, around: Sequence[Neighbourhood]) -> dict[Model, float]:
+    """Promising models near those surveyed, and the unions of those, with their scores."""
+    moves = {model: score for near in around for model, score in _moves(near, library.always)}
+    jumps = {a.model | b.model: a for a, b in combinations(around[:_MOST_KEPT], 2)}
+    jumps |= {model: near for near in around for model in _jumps(near, library.always)}
+    for model, near in jumps.items():
+        if model not in moves and n_columns(model) <= near.regression.room:
+            landed = Neighbourhood(near.regression, library.ordered(model), near.log_odds)
+            moves[landed.model] = landed.score
+    return moves
+
+
+def _wide_list(library: Library, stacker: Stacker) -> list[Model]:
     """The starting list, and models far apart: single terms, and one of each kind of term."""
     start = [*library.start, frozenset[Term]()]
     stacked = stacker.stack(_distinct(library, start))
-    _, around = _survey(library, family, stacked, [start[-1], next(iter(stacked.weights))])
+    heaviest = next(iter(stacked.weights))
+    around = _survey(library, stacker, [start[-1], heaviest], heaviest)
     alone, beside = around[0], around[-1]
     singles = heapq.nlargest(_MOST_SINGLES, alone.added, key=alone.added.__getitem__)
     by_kind: dict[str, dict[frozenset[object], Term]] = {}
@@ -96,21 +101,20 @@ def _region(stacked: Round) -> list[Model]:
 
 
 def _survey(
-    library: Library, family: str, stacked: Round, models: Sequence[Model]
-) -> tuple[Regression, list[Neighbourhood]]:
-    heaviest = next(iter(stacked.weights))
-    regression = Regression(library.design, family, stacked.predictor, _columns(heaviest))
-    models = [m for m in _distinct(library, models) if _columns(m) <= regression.room]
+    library: Library, stacker: Stacker, models: Sequence[Model], typical: Model
+) -> list[Neighbourhood]:
+    """Score every step from each model. `typical` sets the prior odds of the user's terms."""
+    models = [m for m in _distinct(library, models) if n_columns(m) <= stacker.plain.room]
     models = models or [library.always]
-    odds = _prior_odds(library, heaviest)
-    around = [Neighbourhood(regression, library.ordered(model), odds) for model in models]
-    terms = library.candidates(frozenset[Term]().union(*models))
-    screen(regression, around, {term: odds(term) for term in terms})
-    return regression, around
-
-
-def _prior_odds(library: Library, model: Model) -> Callable[[Term], float]:
-    return partial(library.log_odds, given_share=min(library.given_share(model), 0.5))
+    odds = partial(library.log_odds, given_share=min(library.given_share(typical), 0.5))
+    around = [
+        Neighbourhood(regression, library.ordered(model), odds)
+        for model, regression in zip(models, stacker.regressions(models), strict=True)
+    ]
+    candidates = {term: odds(term) for term in library.candidates(union(models))}
+    for _, alike in groupby(around, key=lambda near: near.regression):
+        screen(list(alike), candidates)
+    return around
 
 
 def _moves(near: Neighbourhood, always: Model) -> Iterator[tuple[Model, float]]:
@@ -146,7 +150,3 @@ def _promising(near: Neighbourhood, scores: dict[Move, float]) -> list[Move]:
 
 def _distinct(library: Library, models: Iterable[Model]) -> list[Model]:
     return list(dict.fromkeys(model | library.always for model in models))
-
-
-def _columns(model: Model) -> int:
-    return sum(term.width for term in model)

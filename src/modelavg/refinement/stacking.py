@@ -11,17 +11,18 @@ import numpy as np
 
 from modelavg._common import searching, within_rows
 from modelavg._parallel import Workers
-from modelavg._types import Floats
 from modelavg.design import records
 from modelavg.design.problem import Problem, prepare
 from modelavg.families.fitter import make_fitters
+from modelavg.families.links import LINKS
 from modelavg.holdout.glm import GlmHeldOut
 from modelavg.holdout.linear import LinearHeldOut
 from modelavg.holdout.scores import Candidates, HeldOut
 from modelavg.holdout.splits import Splits, resolve_splits
 from modelavg.priors.coefficients import default_prior
 from modelavg.refinement.library import Library
-from modelavg.refinement.terms import Model, Term
+from modelavg.refinement.regression import Regression, newton_steps
+from modelavg.refinement.terms import Model, Term, n_columns, side_by_side, union
 from modelavg.search.stacking import evaluate_all, solve
 
 
@@ -30,8 +31,6 @@ class Round:
     n_models: int
     weights: dict[Model, float]
     """Those above zero, heaviest first."""
-    predictor: Floats | None
-    """Of the heaviest model, without the offset; `None` for the Gaussian family."""
 
 
 class Stacker:
@@ -40,9 +39,10 @@ class Stacker:
         self._cv, self._rng = cv, np.random.default_rng(seed)
         self._priors = [default_prior("stack", family)]
         self._splits: Splits | None = None
+        self.plain = Regression(library.design)
 
     def stack(self, models: Sequence[Model]) -> Round:
-        terms = self._library.ordered(frozenset[Term]().union(*models))
+        terms = self._library.ordered(union(models))
         problem = within_rows(self._problem(terms, models), self._priors, least_dof=3)
         self._splits = self._splits or resolve_splits(self._cv, problem, self._rng)
         with searching(problem):
@@ -54,31 +54,38 @@ class Stacker:
             pool = Candidates.join(list(evaluate_all(held_out, problem.space, self._workers)))
             weights = solve(pool, held_out, "simplex").solution.weights
             order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
-            used, predictor = pool.models[pool.model[order]], None
-            if self._family != "gaussian":
-                (fitter,) = make_fitters(problem, self._priors)
-                scaling = problem.reduction.scaling
-                rows = scaling.rows(problem.design.sample.x[:, scaling.columns])
-                predictor = rows @ fitter.means(used[:1])[0]
         by_name = {term.name: term for term in terms}
         free, found = [by_name[name] for name in problem.space.names], dict[Model, float]()
-        for held, weight in zip(used.terms, weights[order].tolist(), strict=True):
+        for held, weight in zip(
+            pool.models.terms[pool.model[order]], weights[order].tolist(), strict=True
+        ):
             model = frozenset(compress(free, held))
             found[model] = found.get(model, 0.0) + weight
-        return Round(len(pool.model), found, predictor)
+        return Round(len(pool.model), found)
+
+    def regressions(self, models: Sequence[Model]) -> list[Regression]:
+        """For each model, the least squares that stands in for the fits near it."""
+        if self._family == "gaussian":
+            return [self.plain] * len(models)
+        problem = self._problem(self._library.ordered(union(models)), models)
+        with searching(problem):
+            (fitter,) = make_fitters(problem, self._priors)
+            assert problem.space.listed is not None
+            means = np.nan_to_num(fitter.means(problem.space.listed))  # zero, if singular
+        scaling = problem.reduction.scaling
+        predictors = means @ scaling.rows(problem.design.sample.x[:, scaling.columns]).T
+        sizes = [n_columns(model) for model in models]
+        return newton_steps(self._library.design, LINKS[self._family], list(predictors), sizes)
 
     def _problem(self, terms: Sequence[Term], models: Sequence[Model]) -> Problem:
         base = self._library.design
         ends = np.cumsum([term.width for term in terms], dtype=int).tolist()
         spans = [tuple(range(end - t.width, end)) for t, end in zip(terms, ends, strict=True)]
-        x = np.empty((len(base.rows), sum(map(len, spans))), order="F")
-        for term, span in zip(terms, spans, strict=True):
-            x[:, span] = term.columns
         places = {term: place for place, term in enumerate(terms)}
         listed = [sorted(places[term] for term in model) for model in models]
         design = replace(
             base,
-            sample=replace(base.sample, x=x),
+            sample=replace(base.sample, x=side_by_side(terms, len(base.rows))),
             columns=tuple(term.name for term in terms for _ in range(term.width)),
             terms=tuple(records.Term(t.name, span) for t, span in zip(terms, spans, strict=True)),
             written=tuple(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
@@ -58,7 +58,7 @@ class Term:
     margins: frozenset[Term] = frozenset()
     """Terms that heredity would add, in a formula that had them."""
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         return max(part.shape[1] for part in self.parts)
 
@@ -68,6 +68,21 @@ class Term:
 
 
 Model = frozenset[Term]
+
+
+def union(models: Iterable[Model]) -> Model:
+    return frozenset[Term]().union(*models)
+
+
+def n_columns(terms: Iterable[Term]) -> int:
+    return sum(term.width for term in terms)
+
+
+def side_by_side(terms: Sequence[Term], n_rows: int) -> Floats:
+    x, start = np.empty((n_rows, n_columns(terms)), order="F"), 0
+    for term in terms:
+        x[:, start : (start := start + term.width)] = term.columns
+    return x
 
 
 def quantiles(values: Floats, counts: Floats | None, levels: Sequence[float]) -> list[float]:
