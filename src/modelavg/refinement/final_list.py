@@ -9,7 +9,7 @@ from itertools import compress, product
 from modelavg.refinement.library import Library, closed
 from modelavg.refinement.rounds import Searched
 from modelavg.refinement.screening import Neighbourhood
-from modelavg.refinement.terms import Model, Term
+from modelavg.refinement.terms import GIVEN, Model, Term
 
 _LEAST_ODDS = math.log(1e-2)  # of an elaborated term that is worth a place
 _MOST_RUNNERS_UP = 8
@@ -28,7 +28,9 @@ class FinalList:
 def final_list(library: Library, searched: Searched, family: str) -> FinalList:
     leader, odds = searched.leader.model, searched.leader.inclusion_odds()
     ranked = sorted(library.ordered(odds), key=odds.__getitem__, reverse=True)
-    others = [t for t in ranked if t.kind != "given" and t not in leader and odds[t] > _LEAST_ODDS]
+    others = [
+        t for t in ranked if t.kind not in GIVEN and t not in leader and odds[t] > _LEAST_ODDS
+    ]
     certain = closed([*leader, *library.given])
     room = _MOST_TERMS[family] - len(certain - library.always)
     # Heredity would tie together terms that a starting list has apart.

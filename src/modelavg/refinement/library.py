@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -15,11 +15,22 @@ from modelavg.design.expressions import Expression, column_expression
 from modelavg.design.formula import AllColumns, Formulas, find_term, parse
 from modelavg.design.frames import Frame
 from modelavg.design.values import is_categorical, try_numbers
-from modelavg.refinement.terms import Input, Model, Term, by_level, monomial, quantiles, shapes
+from modelavg.refinement.terms import (
+    GIVEN,
+    Input,
+    Model,
+    Term,
+    by_level,
+    monomial,
+    quantiles,
+    shapes,
+)
 
 _MOST_PAIRED = 25  # inputs whose products are all tried; past this, only those in use
 _MOST_TRIPLED = 12
-_EXPECTED = 0.5  # terms of each elaborated kind, a priori
+# Terms of each kind, a priori. Those of third degree extrapolate worst, so they need most evidence.
+_EXPECTED = {"column": 1.0, "given": 0.3, "cube": 0.02, "triple": 0.02}
+_EXPECTED |= dict.fromkeys(("square", "product", "root", "hinge"), 0.2)
 _BEST_ODDS = 0.25  # of an elaborated term, however few its kind has
 
 _Leaves = tuple[Expression, ...]
@@ -92,16 +103,24 @@ class Library:
         made = [*self._products(paired), *self._triples(in_use, active[:_MOST_TRIPLED])]
         return list(dict.fromkeys([*self._fixed, *made, *self.ordered(in_use)]))
 
-    def log_odds(self, term: Term, given_share: float) -> float:
-        """Prior odds of inclusion. An elaborated term pays for all that it was picked from."""
-        if term.kind == "given":
-            return math.log(given_share / (1 - given_share))
-        return math.log(min(_EXPECTED / max(self._rivals[term.kind], 1), _BEST_ODDS))
+    def prior_odds(self, typical: Model) -> Callable[[Term], float]:
+        """Log odds of inclusion, learnt for each kind of term from its share in a `typical` model.
 
-    def given_share(self, model: Model) -> float:
-        """Laplace's rule, which stands in for the beta-binomial prior over the user's terms."""
-        held = sum(term.kind == "given" for term in model - self.always)
-        return (held + 1) / (len(self.given) - len(self.always) + 2)
+        This is Laplace's rule, standing in for a beta-binomial prior on each kind. An elaborated
+        term starts from longer odds, since it was picked from many.
+        """
+        held = Counter(term.kind for term in typical - self.always)
+        offered = Counter(term.kind for term in self.given if term not in self.always)
+        odds = {}
+        for kind, expected in _EXPECTED.items():
+            if kind in GIVEN:
+                odds[kind] = (held[kind] + expected) / (offered[kind] - held[kind] + 1)
+            else:
+                # The first of a kind does not count, or a term found by chance would back itself.
+                found = max(held[kind] - 1, 0) / 2
+                odds[kind] = min((expected + found) / max(self._rivals[kind], 1), _BEST_ODDS)
+        logs = {kind: math.log(value) for kind, value in odds.items()}
+        return lambda term: logs[term.kind]
 
     def _check_earlier(self, earlier: Sequence[str], read: Formulas, frame: Frame) -> None:
         """An earlier result may come from a file, so it brings no code but the caller's own."""
@@ -152,7 +171,7 @@ class Library:
             terms[at] = Term(
                 ":".join(map(_text, leaves)),
                 read.name,
-                "given" if leaves in given else "square" if len(set(inputs)) < 2 else "product",
+                _kind(leaves, leaves in given, len(set(inputs))),
                 tuple(dict.fromkeys(inputs)),
                 (design.sample.x[:, read.columns],),
                 frozenset(needs),
@@ -166,7 +185,7 @@ class Library:
         numbers, factors = (sum(one.is_factor == flag for one in inputs) for flag in (False, True))
         return Counter(
             square=curved,
-            cube=2 * curved,
+            cube=curved,
             root=2 * curved,
             hinge=3 * curved,
             product=math.comb(numbers, 2) + numbers * factors,
@@ -202,6 +221,12 @@ class Library:
 def closed(terms: Iterable[Term]) -> Model:
     model = frozenset(terms)
     return model.union(*(term.needs for term in model))
+
+
+def _kind(leaves: _Leaves, is_given: bool, n_inputs: int) -> str:
+    if is_given:
+        return "column" if len(leaves) == 1 and leaves[0].code is None else "given"
+    return "square" if n_inputs < 2 else "product"
 
 
 def _text(expression: Expression) -> str:

@@ -93,8 +93,8 @@ def refine(
     with serial_blas():
         searched = search(library, stacker, resumed_models(library, earlier), max_rounds)
         final = final_list(library, searched, family)
-    share = library.given_share(searched.leader.model)
-    chances = {t.name: 1 / (1 + math.exp(-library.log_odds(t, share))) for t in final.terms}
+    odds = library.prior_odds(searched.leader.model)
+    chances = {t.name: 1 / (1 + math.exp(-odds(t))) for t in final.terms}
     fit = bma(
         library.formula_of(term.text for term in final.terms),
         data,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations, groupby
 from typing import TypeVar
 
@@ -106,7 +105,7 @@ def _survey(
     """Score every step from each model. `typical` sets the prior odds of the user's terms."""
     models = [m for m in _distinct(library, models) if n_columns(m) <= stacker.plain.room]
     models = models or [library.always]
-    odds = partial(library.log_odds, given_share=min(library.given_share(typical), 0.5))
+    odds = library.prior_odds(typical)
     around = [
         Neighbourhood(regression, library.ordered(model), odds)
         for model, regression in zip(models, stacker.regressions(models), strict=True)

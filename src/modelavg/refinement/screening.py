@@ -13,7 +13,7 @@ import numpy as np
 from modelavg._types import Floats
 from modelavg.design.rank import invert
 from modelavg.refinement.regression import Regression
-from modelavg.refinement.terms import Model, Term, union
+from modelavg.refinement.terms import GIVEN, Model, Term, union
 
 _CHUNK = 1 << 21  # numbers
 _DEPENDENT = 1e-9  # of a column's sum of squares: with less left over, a model already spans it
@@ -106,13 +106,13 @@ def screen(around: Sequence[Neighbourhood], log_odds: Mapping[Term, float]) -> N
     for start in range(0, len(singles), step):
         terms = singles[start : start + step]
         columns, odds = regression.columns(terms), np.array([log_odds[term] for term in terms])
-        elaborated = np.array([term.kind != "given" for term in terms])
+        elaborated = np.array([term.kind not in GIVEN for term in terms])
         odds[(elaborated & regression.rests_on_one_row(columns)) | ~columns.any(axis=0)] = -np.inf
         for neighbourhood in around:
             neighbourhood.try_singles(terms, columns, odds)
     for term in (term for term in log_odds if 1 < term.width <= regression.room):
         columns = regression.columns([term])
-        if term.kind == "given" or not regression.rests_on_one_row(columns).any():
+        if term.kind in GIVEN or not regression.rests_on_one_row(columns).any():
             for neighbourhood in around:
                 neighbourhood.try_block(term, columns)
 

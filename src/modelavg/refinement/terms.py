@@ -67,6 +67,8 @@ class Term:
         return functools.reduce(np.multiply, self.parts)
 
 
+GIVEN = ("column", "given")
+"""The kinds of the user's own terms: plain columns, and the rest."""
 Model = frozenset[Term]
 
 
