@@ -16,7 +16,7 @@ from modelavg.design.records import Design, Sample
 from modelavg.design.scaling import Scaling
 from modelavg.families.ensemble import Ensemble
 from modelavg.holdout.scores import HeldOut
-from modelavg.holdout.splits import Split, Splits, _canonical_order, resolve_splits, training_rows
+from modelavg.holdout.splits import Split, Splits, canonical_order, resolve_splits, training_rows
 from modelavg.priors.coefficients import Prior
 from modelavg.result.outcomes import single_outcome
 from modelavg.result.records import Outcome
@@ -126,7 +126,7 @@ class Training:
                 entry[split.test] = number
             rank[np.argsort(entry, kind="stable")] = np.arange(n_rows)
             return rank // round(n_rows ** (1 / 3))
-        order = _canonical_order(self.problem)
+        order = canonical_order(self.problem)
         rank[order] = np.arange(n_rows)
         if groups is None:
             return rank
