@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from modelavg.priors.models import Bernoulli, BetaBinomial, Dilution
     from modelavg.result.average import Average
     from modelavg.result.records import Diagnostics
+    from modelavg.search.options import MCMC, Exact
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "MCMC",
     "Average",
     "Bernoulli",
     "BetaBinomial",
@@ -27,6 +29,7 @@ __all__ = [
     "DataWarning",
     "Diagnostics",
     "Dilution",
+    "Exact",
     "GPrior",
     "HyperG",
     "InputError",
@@ -51,6 +54,7 @@ _HOMES = {
     "priors.models": ("Bernoulli", "BetaBinomial", "Dilution"),
     "result.average": ("Average",),
     "result.records": ("Diagnostics",),
+    "search.options": ("Exact", "MCMC"),
 }
 
 

@@ -5,7 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from modelavg._common import RandomState, resolve_seed, searching, with_warnings, within_rows
+from modelavg._common import (
+    RandomState,
+    resolve_seed,
+    searching,
+    with_convergence_warning,
+    with_warnings,
+    within_rows,
+)
 from modelavg._errors import check_choice
 from modelavg._parallel import Workers, serial_blas
 from modelavg._support import Request, check_supported
@@ -18,11 +25,9 @@ from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_p
 from modelavg.priors.models import ModelPrior, resolve_model_prior
 from modelavg.result.average import Average
 from modelavg.result.outcomes import posterior_outcome
-from modelavg.search.averaging import Averaging, seconds_per_model
-from modelavg.search.limits import check_size
 from modelavg.search.model_mass import ModelMass
-
-_MOST_SECONDS = {"auto": 600.0, "exact": 86400.0}
+from modelavg.search.options import MCMC, Exact, resolve_search
+from modelavg.search.plan import average
 
 
 def bma(
@@ -33,7 +38,7 @@ def bma(
     models: str | Sequence[Sequence[str]] = "all",
     prior: PriorArgument = None,
     model_prior: str | ModelPrior | None = None,
-    search: str = "auto",
+    search: str | Exact | MCMC = "auto",
     always: str | Sequence[str] | None = None,
     max_terms: int | None = None,
     precision: Any = None,
@@ -60,15 +65,16 @@ def bma(
         `"all"` subsets of the terms, `"nested"` in the order written, `"full"`, `"single"` terms,
         or a list of lists of term names.
     prior
-        On the coefficients: `"zellner-siow"` (the default), `"g"`, `"benchmark"`, `"hyper-g"`,
-        `"hyper-g/n"`, `"robust"`, `"eb-local"`, `"bic"`, `"aic"`, `"aicc"`, `GPrior`, `HyperG`,
-        `Normal` or `StudentT`. With a list, the candidates are models times priors.
+        On the coefficients: `"zellner-siow"` (the Gaussian default), `"g"` (the default for the
+        other families), `"benchmark"`, `"hyper-g"`, `"hyper-g/n"`, `"robust"`, `"eb-local"`,
+        `"bic"`, `"aic"`, `"aicc"`, `GPrior`, `HyperG`, `Normal` or `StudentT`. With a list, the
+        candidates are models times priors.
     model_prior
         `"beta-binomial"` (the default), `"uniform"` (the default for a list of your own),
         `BetaBinomial`, `Bernoulli` or `Dilution`.
     search
-        Both `"auto"` and `"exact"` visit every model. The first refuses a job of over ten minutes
-        on one core, and the second one of over a day.
+        `"exact"` or `Exact(...)` accounts for every model, and refuses a job of over a day on one
+        core. `"mcmc"` or `MCMC(...)` samples. `"auto"` is exact where that takes seconds.
     always
         Terms in every model. They have a flat prior.
     max_terms
@@ -84,7 +90,7 @@ def bma(
     n_jobs
         Threads; all cores by default. The result does not depend on it.
     random_state
-        Seeds the sample of light models behind the intervals.
+        Seeds the chains, and the sample of light models behind the intervals.
     progress
         Whether to show a bar after two seconds; by default, on a terminal or in a notebook.
 
@@ -96,21 +102,14 @@ def bma(
     'Ineq'
     """
     check_choice("family", family, FAMILIES)
-    check_choice("search", search, _MOST_SECONDS)
+    chosen = resolve_search(search)
     priors = resolve_priors(prior, default_prior("bma", family))
     check_supported(Request("bma", family, priors))
     workers, seed = Workers.resolve(n_jobs, progress), resolve_seed(random_state)
+    by_row = {"precision": precision, "counts": counts, "offset": offset}
+    by_row |= {"trials": trials, "positive": positive}
     design, encoder = build_design(
-        formula,
-        data,
-        family=family,
-        precision=precision,
-        counts=counts,
-        offset=offset,
-        trials=trials,
-        positive=positive,
-        missing=missing,
-        rows_needed=family != "gaussian",
+        formula, data, family=family, missing=missing, rows_needed=family != "gaussian", **by_row
     )
     with serial_blas():
         problem = within_rows(
@@ -124,14 +123,15 @@ def bma(
         mass = ModelMass(
             model_prior.odds(len(space.names), problem.per_term), space, fitters[0].plain
         )
-        seconds = space.size * sum(seconds_per_model(fitter, mass) for fitter in fitters)
-        way_out = "Set max_terms, or give fewer terms or a list of models"
-        if seconds <= _MOST_SECONDS["exact"]:
-            way_out += ", or pass search='exact' to run it anyway"
-        check_size(space.size, seconds, _MOST_SECONDS[search], way_out + ".")
-        outcome = posterior_outcome(
-            Averaging(fitters, mass, workers, seed), {"Model prior": model_prior.label}
-        )
+        averaging = average(fitters, mass, chosen, workers, seed)
+        outcome = posterior_outcome(averaging, {"Model prior": model_prior.label})
         n_fitted, best = outcome.n_models // len(priors), outcome.best
         problem = with_warnings(problem, n_fitted, best.models, fitters[best.prior[0]])
-        return Average(problem, encoder, priors, outcome)
+        if averaging.chains is not None:
+            problem = with_convergence_warning(problem, averaging)
+        call = {
+            **{"formula": formula, "family": family, "models": models, "prior": priors},
+            **{"model_prior": model_prior, "search": search, "always": always},
+            **{"max_terms": max_terms, **by_row, "missing": missing, "random_state": seed},
+        }
+        return Average(problem, encoder, priors, outcome, call=call)

@@ -17,6 +17,8 @@ from modelavg.families.fitter import Fitter
 from modelavg.families.glm import GlmFitter
 from modelavg.families.newton import GlmRows
 from modelavg.priors.coefficients import Prior
+from modelavg.search.averaging import Averaging
+from modelavg.search.options import MCMC
 
 RandomState = int | np.random.Generator | np.random.RandomState | None
 
@@ -74,6 +76,24 @@ def with_warnings(problem: Problem, n_fitted: int, best: Models, fitter: Fitter)
     for note in filter(None, notes):
         warn(note)
     return problem.noted(*filter(None, notes))
+
+
+def with_convergence_warning(problem: Problem, averaging: Averaging) -> Problem:
+    chains, search = averaging.chains, averaging.search
+    assert chains is not None
+    assert isinstance(search, MCMC)
+    worst = np.argsort(-chains.mc_error)[: np.count_nonzero(chains.mc_error > search.mc_error)]
+    if not len(worst):
+        return problem
+    names, by_chain = [problem.space.names[term] for term in worst], chains.inclusion[:, worst[0]]
+    note = (
+        f"The chains disagree on {listing(names)}: they put the first anywhere from "
+        f"{by_chain.min():.2f} to {by_chain.max():.2f}, and stopped at their limit with a Monte "
+        f"Carlo error of {chains.mc_error.max():.2g}, not {search.mc_error:g}. Raise "
+        "MCMC(max_steps=...), or use search='exact'."
+    )
+    warn(note)
+    return problem.noted(note)
 
 
 def _dependence(problem: Problem) -> str:

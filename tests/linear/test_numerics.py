@@ -118,9 +118,7 @@ def test_a_walk_in_many_branches_visits_each_model_once(most, monkeypatch):
     formula = "y ~ . + x0:x1 + x0:x2 + x1:f"
     from modelavg.search import block_walk, tree
 
-    monkeypatch.setattr(
-        block_walk, "divide", lambda layout, forced, _: tree.divide(layout, forced, 37)
-    )
+    monkeypatch.setattr(block_walk, "divide", lambda root, sizes, *_: tree.divide(root, sizes, 37))
     walked = mv.bma(formula, frame, max_terms=most, prior="g")
     monkeypatch.setattr(averaging, "FEW_MODELS", 1 << 20)
     listed = mv.bma(formula, frame, max_terms=most, prior="g")

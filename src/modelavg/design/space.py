@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -27,7 +26,9 @@ class Models:
         return len(self.terms)
 
     def __getitem__(self, rows: slice | Ints | Bools) -> Models:
-        return Models(self.terms[rows], self.columns[rows], self.share[rows])
+        terms = self.terms[rows]
+        columns = terms if self.columns is self.terms else self.columns[rows]
+        return Models(terms, columns, self.share[rows])
 
     @staticmethod
     def join(parts: Sequence[Models]) -> Models:
@@ -65,12 +66,37 @@ class Space:
     def columns_of(self, terms: Iterable[int]) -> Ints:
         return np.array([column for term in terms for column in self.columns[term]], dtype=int)
 
+    @cached_property
+    def _pairs(self) -> tuple[Ints, Ints]:
+        """Each term, with each of its columns."""
+        terms = range(len(self.names))
+        return np.repeat(np.array(terms, dtype=int), self.widths), self.columns_of(terms)
+
+    def by_term(self, by_column: Floats) -> Floats:
+        """Sums over each term's columns."""
+        owners, held = self._pairs
+        return np.bincount(owners, by_column[held], len(self.names)).astype(float)
+
+    def allows(self, terms: Bools) -> Bools:
+        """Which of these sets of terms keep to heredity and the caps."""
+        allowed = terms.sum(axis=1) <= self.max_terms
+        allowed &= np.einsum("mt,t->m", terms, self.widths) <= self.max_columns
+        term, margin = self.margin_pairs
+        return allowed & (terms[:, margin] >= terms[:, term]).all(axis=1)
+
+    @cached_property
+    def margin_pairs(self) -> Ints:
+        """Two rows: each term, with each of its margins."""
+        pairs = [(term, m) for term, margins in enumerate(self.margins) for m in sorted(margins)]
+        return np.array(pairs, dtype=int).reshape(-1, 2).T
+
     def models(self, terms: Bools) -> Models:
         """Models from their terms."""
-        owners = np.repeat(np.arange(len(self.names)), self.widths)
-        held = self.columns_of(range(len(self.names)))
+        owners, held = self._pairs
+        if len(held) == len(self.names) and np.array_equal(held, np.arange(self.n_columns)):
+            return Models(terms, terms, np.ones(len(terms)))
         columns = np.zeros((len(terms), self.n_columns), dtype=bool)
-        if len(set(held.tolist())) == len(held):
+        if len(np.unique(held)) == len(held):
             columns[:, held] = terms[:, owners]
         else:  # a list of formulas may put one column in several terms
             np.logical_or.at(columns.T, held, terms.T[owners])
@@ -148,9 +174,9 @@ class Space:
 @lru_cache(maxsize=4096)
 def count_subsets(items: int, most: int) -> float:
     """The subsets of at most `most` items; counts past 1e200 all come out as that."""
-    count = 0
+    count, ways = 0, 1
     for size in range(min(items, most) + 1):
-        count += math.comb(items, size)
+        count, ways = count + ways, ways * (items - size) // (size + 1)
         if count > 1e200:
             return 1e200
     return float(count)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from modelavg._parallel import Workers
 from modelavg._types import Floats
+from modelavg.families.estimate import scattered, stacked
+from modelavg.families.glm import GlmGroup
 from modelavg.families.links import Link
 
 _DRAWS, _GROUPS = 4096, 256
@@ -16,9 +20,14 @@ _DRAWS, _GROUPS = 4096, 256
 @dataclass(frozen=True)
 class Ensemble:
     link: Link
-    coefficients: Floats
-    """Working ones, by model."""
+    coefficients: Any
+    """Working ones, by model; a sparse array if there are very many columns."""
     weights: Floats
+
+    @staticmethod
+    def of(link: Link, drawn: Sequence[tuple[GlmGroup, Floats]], width: int) -> Ensemble:
+        means = [scattered(group.columns, group.mean, width) for group, _ in drawn]
+        return Ensemble(link, stacked(means), np.concatenate([weights for _, weights in drawn]))
 
     def mean(self, rows: Floats, offset: Floats, workers: Workers) -> Floats:
         step = max(16, (1 << 17) // max(len(self.weights), 1))
@@ -30,7 +39,7 @@ class Ensemble:
             )
             return self.link.mean(eta) @ self.weights
 
-        parts = workers.map(average, range(0, len(rows), step), "Predictions")
+        parts = workers.here.map(average, range(0, len(rows), step), "Predictions")
         # Weights off the simplex can overshoot what the response can be.
         return np.clip(np.concatenate([np.empty(0), *parts]), 0, self.link.largest_mean)
 

@@ -110,13 +110,15 @@ class Evidence:
         weight = np.exp(share - share.max())
         return loss, weight / weight.sum()
 
-    def table(self, least_unexplained: float, max_size: int) -> tuple[Floats, float]:
-        """Piecewise polynomials for `tabulated_evidence`, and their number to an octave."""
-        if self.kind != formulas.TABULATED:
-            return np.zeros((1, 1, 1, 1)), 1.0
-        # Without the response's own numbers, the table serves every fit of this shape.
-        shape = Evidence(self.prior, self.n, self.n_base, 0, self.dof, 1.0)
-        return _table(shape, self._octaves(1 / least_unexplained - 1), max_size)
+    def formula(self, least_unexplained: float, max_size: int) -> formulas.Formula:
+        """For a kernel that stays within these limits."""
+        table, pieces = np.zeros((1, 1, 1, 1)), 1.0
+        if self.kind == formulas.TABULATED:
+            # Without the response's own numbers, the table serves every fit of this shape.
+            shape = Evidence(self.prior, self.n, self.n_base, 0, self.dof, 1.0)
+            table, pieces = _table(shape, self._octaves(1 / least_unexplained - 1), max_size)
+        power, slope, loss = map(float, (self.power, self.slope, self.fixed_loss))
+        return formulas.Formula(self.kind, power, slope, loss, table, pieces)
 
     def _octaves(self, odds: float) -> int:
         return 2 * math.ceil(math.log2(2 + self.dof * odds) / 2)

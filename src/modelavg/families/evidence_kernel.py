@@ -6,6 +6,8 @@ the log Bayes factor, less a term that depends only on the model's size, and the
 and on NumPy arrays through its `py_func`.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from modelavg._jit import lean_kernel, subroutine
@@ -14,6 +16,17 @@ from modelavg._types import Floats
 
 FIXED, LOCAL, TABULATED = range(3)
 DEGREE = 6
+
+
+class Formula(NamedTuple):
+    """Which evidence, with its constants."""
+
+    kind: int
+    power: float
+    slope: float
+    loss: float
+    table: Floats
+    pieces: float
 
 
 @subroutine
@@ -63,6 +76,23 @@ def tabulated_evidence(
             square = square * t + table[row, piece, power_of_t, 2]
         scratch[2, lane], scratch[3, lane], scratch[4, lane] = rest, loss, square
     return load(scratch, 2) - power * np.log(unexplained), load(scratch, 3), load(scratch, 4)
+
+
+@subroutine
+def any_evidence(
+    formula: Formula, unexplained: Wide, size: Wide, scratch: Floats
+) -> tuple[Wide, Wide, Wide]:
+    """The log Bayes factor, and the loss's first two moments."""
+    if formula.kind == FIXED:
+        loss = wide(formula.loss)
+        log_bf = fixed_evidence(unexplained, formula.loss, formula.power, formula.slope)
+        return log_bf, loss, loss * loss
+    if formula.kind == LOCAL:
+        log_bf, loss = local_evidence(unexplained, size, formula.power)
+        return log_bf, loss, loss * loss
+    return tabulated_evidence(
+        unexplained, size, formula.power, formula.table, formula.pieces, scratch
+    )
 
 
 @subroutine

@@ -12,7 +12,7 @@ from modelavg._errors import NoModeError
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.rank import Projection
 from modelavg.design.space import Models
-from modelavg.families.estimate import Estimate, mixture_estimate
+from modelavg.families.estimate import Estimate, Spread, mixture_estimate
 from modelavg.families.laplace import Laplace
 from modelavg.families.mixture import Components
 from modelavg.families.newton import GlmBatch, GlmRows
@@ -35,11 +35,6 @@ class GlmGroup:
     def __getitem__(self, kept: Bools) -> GlmGroup:
         return GlmGroup(self.index[kept], self.columns[kept], self.mean[kept], self.root[kept])
 
-    def dense(self, width: int) -> Floats:
-        means = np.zeros((len(self.index), width))
-        np.put_along_axis(means, self.columns, self.mean, axis=1)
-        return means
-
 
 @dataclass(frozen=True)
 class GlmFits:
@@ -47,15 +42,12 @@ class GlmFits:
     groups: list[GlmGroup]
     width: int
 
-    def means(self) -> Floats:
-        means = np.zeros((len(self.log_bf), self.width))
-        for group in self.groups:
-            means[group.index] = group.dense(self.width)
-        return means
-
     def estimate(self, weights: Floats) -> Estimate:
-        spreads = ((g.index, g.columns, g.root.transpose(0, 2, 1)) for g in self.groups)
-        return mixture_estimate(self.means(), weights, spreads, 0.0)
+        spreads = (
+            Spread(weights[g.index], g.columns, g.mean, g.root.transpose(0, 2, 1))
+            for g in self.groups
+        )
+        return mixture_estimate(spreads, self.width, 0.0)
 
 
 def normal_components(
@@ -106,7 +98,8 @@ class GlmFitter:
         """Working coefficients by model; NaN for a singular one."""
         means = np.full((len(models), len(self.rows.columns)), np.nan)
         for group, _ in self._groups(models, modes_only=True):
-            means[group.index] = group.dense(means.shape[1])
+            means[group.index] = 0.0
+            means[group.index[:, None], group.columns] = group.mean
         return means
 
     def _groups(self, models: Models, modes_only: bool) -> Iterator[tuple[GlmGroup, Floats]]:

@@ -11,7 +11,7 @@ from modelavg._types import Floats, Ints
 from modelavg.design.problem import Problem
 from modelavg.design.rank import Projection, invert, is_singular, project, triangle
 from modelavg.design.space import Models
-from modelavg.families.estimate import Estimate, mixture_estimate
+from modelavg.families.estimate import Estimate, Spread, mixture_estimate
 from modelavg.families.evidence import Evidence, Scores
 from modelavg.families.evidence_kernel import within_model
 from modelavg.families.mixture import Components
@@ -90,11 +90,8 @@ class LinearFitter:
 
     def with_base(self, free: Estimate) -> Estimate:
         """From the free coefficients to all of them."""
-        base, count = self.base, len(free.mean)
-        matrix = np.concatenate([-base.coefficients[:, :-1], np.eye(count)])
-        offset = np.append(base.coefficients[:, -1], np.zeros(count))
-        own = np.hstack([base.root.T, np.zeros((len(base.root), count))])
-        return free.transformed(matrix, offset, own * math.sqrt(free.noise_variance))
+        slopes, own = self.base.coefficients, self.base.root.T * math.sqrt(free.noise_variance)
+        return free.led_by(-slopes[:, :-1], slopes[:, -1], own)
 
     def _ridge(self, columns: Ints) -> tuple[Ridge, Floats, Floats]:
         """Also the map from its directions to the slopes, and each model's strength."""
@@ -179,8 +176,10 @@ class LinearFits:
             noise += float(weights[batch.index] @ factors[:, 3])
             within = batch.roots.transpose(0, 2, 1) * np.sqrt(factors[:, 2, None, None])
             from_g = batch.coefficients * np.sqrt(factors[:, 1, None])
-            spreads.append((batch.index, batch.columns, np.hstack([within, from_g[:, None]])))
-        return self._fitter.with_base(mixture_estimate(self.slopes(), weights, spreads, noise))
+            mean, roots = batch.coefficients * factors[:, :1], np.hstack([within, from_g[:, None]])
+            spreads.append(Spread(weights[batch.index], batch.columns, mean, roots))
+        width = self._fitter.evidence.n_free
+        return self._fitter.with_base(mixture_estimate(spreads, width, noise))
 
     def components(self, weights: Floats) -> tuple[Projection, list[Components]]:
         """The mixture, with each heavy model's posterior over g cut into strata."""

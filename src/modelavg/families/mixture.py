@@ -39,6 +39,7 @@ class Mixture:
     """Each part is a base model, with the components whose columns it was regressed out of."""
 
     def __init__(self, parts: Sequence[tuple[Projection, Sequence[Components]]]) -> None:
+        self.parts = parts
         self._bases = [base for base, _ in parts]
         width = self._bases[0].coefficients.shape[1] + 1
         placed = [(at * width, group) for at, (_, groups) in enumerate(parts) for group in groups]
@@ -54,7 +55,7 @@ class Mixture:
         )
         self.weight = np.concatenate([group.weight for group in groups])
         self.weight /= self.weight.sum()
-        dof = np.concatenate([np.full(len(group.weight), group.dof) for group in groups])
+        self.dof = dof = np.concatenate([np.full(len(group.weight), group.dof) for group in groups])
         self._dofs, self._table_of = np.unique(dof, return_inverse=True)
         self._typical_dof = dof[self.weight.argmax()]
 
@@ -104,7 +105,7 @@ class Mixture:
             locate(self._packed, inputs, _blocks(noise[chunk]), location, scale)
             return function(chunk, location, scale)
 
-        return np.concatenate(list(workers.map(run, range(0, len(rows), step), "Intervals")))
+        return np.concatenate(list(workers.here.map(run, range(0, len(rows), step), "Intervals")))
 
 
 def _lengths(group: Components) -> Ints:

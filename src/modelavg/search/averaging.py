@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -15,15 +17,18 @@ from modelavg._types import Floats
 from modelavg.design.space import Models
 from modelavg.families.ensemble import Ensemble
 from modelavg.families.fitter import Fitter
-from modelavg.families.glm import GlmFitter, normal_components
+from modelavg.families.glm import GlmFitter, GlmGroup, normal_components
 from modelavg.families.linear import LinearFitter
 from modelavg.families.mixture import Mixture
 from modelavg.search.chains import Chains
+from modelavg.search.checkpoint import Checkpoint
 from modelavg.search.enumeration import TreeSearch, has_tree
 from modelavg.search.listed import ListedSearch
 from modelavg.search.model_mass import ModelMass
+from modelavg.search.options import MCMC, Exact
 from modelavg.search.posterior import Posterior, Ranking, join
 from modelavg.search.reservoir import Reservoir
+from modelavg.search.sampling.warm_up import dispersed_starts
 from modelavg.search.tree import MOST_COLUMNS
 
 FEW_MODELS = 256
@@ -44,7 +49,7 @@ class Sampled:
     """A bound on the standard error of any probability under the mixture."""
 
 
-def _search(fitter: Fitter, mass: ModelMass) -> TreeSearch | ListedSearch:
+def exact_search(fitter: Fitter, mass: ModelMass) -> TreeSearch | ListedSearch:
     space = mass.space
     many = space.size > FEW_MODELS * max(1, space.n_columns / 100) ** 2
     suited = space.listed is None and many and space.n_columns <= MOST_COLUMNS
@@ -53,57 +58,85 @@ def _search(fitter: Fitter, mass: ModelMass) -> TreeSearch | ListedSearch:
     return ListedSearch(fitter, mass)
 
 
-def seconds_per_model(fitter: Fitter, mass: ModelMass) -> float:
-    """Roughly, on one core."""
-    space = mass.space
-    most = min(space.max_terms, space.max_columns)
-    if isinstance(_search(fitter, mass), TreeSearch):
-        # A tight cap on size leaves most lanes of the kernel idle.
-        return 1e-8 if most >= len(space.names) / 2 else 5e-8
-    seconds = 1e-5 + 1e-9 * space.n_columns**2
-    if isinstance(fitter, GlmFitter):
-        size = min(most, space.n_columns / 2) + 1
-        seconds += 5e-10 * fitter.rows.count * (50 + size**2) * (8 if fitter.prior.adapts else 1)
-    return seconds
+def normal_mixture(
+    drawn: Sequence[tuple[GlmGroup, Floats]], n_base: int, mass: ModelMass, error: float
+) -> Sampled:
+    width = n_base + mass.space.n_columns
+    held = sum(
+        np.bincount(g.columns.ravel(), w.repeat(g.columns.shape[1]), width) for g, w in drawn
+    )
+    return Sampled(Mixture([normal_components(drawn, width)]), np.asarray(held)[n_base:], error)
 
 
 class Averaging:
     """The posterior over models and priors, and the means to draw from it later."""
 
     def __init__(
-        self, fitters: Sequence[Fitter], mass: ModelMass, workers: Workers, seed: int
+        self,
+        fitters: Sequence[Fitter],
+        mass: ModelMass,
+        workers: Workers,
+        seed: int,
+        search: Exact | MCMC | None = None,
     ) -> None:
-        self.mass, self.workers, self._seed = mass, workers, seed
-        priors, first = [fitter.prior for fitter in fitters], fitters[0]
+        self.mass, self.workers, self._seed, self.search = mass, workers, seed, search or Exact()
+        priors = [fitter.prior for fitter in fitters]
         self._shares = np.array([-math.log(priors.count(prior)) for prior in priors])
-        self._linear: list[tuple[LinearFitter, TreeSearch | ListedSearch, float]] = []
-        reservoir, posterior = Reservoir(seed), None
-        for at, fitter in enumerate(fitters):
-            offset = self._shares[at] + fitter.log_base - first.log_base
-            search: TreeSearch | ListedSearch
-            if isinstance(fitter, LinearFitter):
-                self._linear.append((fitter, search := _search(fitter, mass), offset))
-                part = search.run(workers)
-            else:
-                part = ListedSearch(fitter, mass).run(workers, reservoir.shifted(offset))
-            if part is not None:
-                top = Ranking.of(part.top.models, part.top.score + offset, at)
-                posterior = join(
-                    [posterior, replace(part, log_mass=part.log_mass + offset, top=top)]
-                )
-        if posterior is None:
-            raise AllSingularError
-        self.posterior: Posterior = posterior
+        self._offsets = self._shares + [fitter.log_base - fitters[0].log_base for fitter in fitters]
+        self._n_base = len(fitters[0].plain.root)
         self.skipped_mass = 0.0
         self.chains: Chains | None = None
-        self._quantum = _QUANTUM if posterior.n_models > _KEEP_ALL else 1e-100
         self.ensemble: Ensemble | None = None
-        if isinstance(first, GlmFitter):
-            width = len(posterior.estimate.mean)
+        self.posterior = self._run(fitters)
+
+    def under(self, fitters: Sequence[Fitter]) -> Averaging:
+        """The same search, with other priors."""
+        search = Exact(self.search.tol) if isinstance(self.search, Exact) else self.search
+        return type(self)(fitters, self.mass, self.workers, self._seed, search)
+
+    def _run(self, fitters: Sequence[Fitter]) -> Posterior:
+        assert isinstance(self.search, Exact)
+        checkpoint, workers = self._checkpoint(fitters, self.search), self.workers
+        self._linear: list[tuple[LinearFitter, TreeSearch | ListedSearch, float]] = []
+        reservoir, posterior, log_skipped = Reservoir(), None, -np.inf
+        for at, (fitter, offset) in enumerate(zip(fitters, self._offsets, strict=True)):
+            search = exact_search(fitter, self.mass)
+            if isinstance(search, TreeSearch):
+                part = search.run(workers, self.search.tol, checkpoint, f"tree {at}")
+            else:
+                part, kept = search.run(workers, checkpoint, offset, [self._seed, at])
+                reservoir = reservoir.joined(kept)
+            if isinstance(fitter, LinearFitter):
+                self._linear.append((fitter, search, offset))
+            log_skipped = np.logaddexp(log_skipped, search.log_skipped + offset)
+            if part is not None:
+                top = Ranking.of(part.top.models, part.top.score + offset, at)
+                part = replace(part, log_mass=part.log_mass + offset, top=top)
+                posterior = join([posterior, part])
+        if posterior is None:
+            raise AllSingularError
+        self.skipped_mass = math.exp(log_skipped - np.logaddexp(log_skipped, posterior.log_mass))
+        self._quantum = _QUANTUM if posterior.n_models > _KEEP_ALL else 1e-100
+        if isinstance(first := fitters[0], GlmFitter):
             drawn, _ = reservoir.draw(posterior.log_mass, _PREDICTION_QUANTUM)
-            means = np.concatenate([group.dense(width) for group, _ in drawn])
-            self.ensemble = Ensemble(first.rows.link, means, np.concatenate([w for _, w in drawn]))
+            self.ensemble = Ensemble.of(first.rows.link, drawn, len(posterior.estimate.mean))
             self._normals = reservoir.draw(posterior.log_mass, self._quantum)
+        return posterior
+
+    def _checkpoint(self, fitters: Sequence[Fitter], search: Exact) -> Checkpoint:
+        """A search is known by its settings, and by the scores of a few models."""
+        if search.checkpoint is None:
+            return Checkpoint()
+        space, plain = self.mass.space, fitters[0].plain
+        terms = dispersed_starts(space, 8, np.random.default_rng(0))
+        models = space.models(terms) if space.listed is None else space.listed[:8]
+        marks = [fitter.fit(models).log_bf for fitter in fitters]
+        marks += [*self.mass.odds[:2], plain.residual[:, -1] @ plain.residual, *plain.coefficients]
+        listed = None if space.listed is None else zlib.crc32(space.listed.columns.tobytes())
+        labels = [fitter.prior.label for fitter in fitters]
+        job = (space.names, space.max_terms, space.max_columns, listed, labels, self.mass.odds[2])
+        text = repr((*job, search.tol, self._seed))
+        return Checkpoint(Path(search.checkpoint), text, np.concatenate(marks))
 
     def log_bayes_factors(self) -> Floats:
         """Of the top candidates, against the base model under the first prior."""
@@ -116,12 +149,7 @@ class Averaging:
         if self._linear:
             with serial_blas():
                 return self._second_pass()
-        (drawn, error), width = self._normals, len(self.posterior.estimate.mean)
-        held = sum(
-            np.bincount(g.columns.ravel(), w.repeat(g.columns.shape[1]), width) for g, w in drawn
-        )
-        free = np.asarray(held)[width - self.mass.space.n_columns :]
-        return Sampled(Mixture([normal_components(drawn, width)]), free, error)
+        return normal_mixture(self._normals[0], self._n_base, self.mass, self._normals[1])
 
     def _second_pass(self) -> Sampled:
         """Linear models are cheaper to visit again than to keep."""

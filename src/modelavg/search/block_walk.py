@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -15,18 +17,36 @@ from modelavg.families.estimate import Estimate, root_of
 from modelavg.families.linear import LinearFitter
 from modelavg.search import enumerate_kernel as kernel
 from modelavg.search.blocks import Block
+from modelavg.search.checkpoint import Checkpoint
 from modelavg.search.model_mass import ModelMass
 from modelavg.search.posterior import SHORTLIST, Posterior, Ranking
-from modelavg.search.tree import build_tree, divide, empty_shortlist, entries, unpack
-from modelavg.search.tree_kernel import Branch, Shortlist, Words
+from modelavg.search.pruning import NO_BUDGET, Pruning, expected_nodes
+from modelavg.search.tree import (
+    ChildSizes,
+    build_tree,
+    divide,
+    empty_shortlist,
+    entries,
+    root_path,
+    subtree_sizes,
+    unpack,
+)
+from modelavg.search.tree_kernel import Branch, Tree, Words
 
 CLAMP = 1e-9
 """A walk cannot resolve an RSS that is a smaller share than this of its root's."""
+_MOST_BRANCHES = 1 << 15
+
+_Sums = tuple[float, tuple[Floats, ...], Floats, Floats, tuple[Floats, Words, Ints]]
+"""Of some branches: the shift; the root's and the pairs' sums; the models scored and the budget
+spent; each branch's log weight; and the best models."""
 
 
 class BlockWalk:
-    def __init__(self, block: Block, fitter: LinearFitter, mass: ModelMass) -> None:
-        space = mass.space
+    def __init__(
+        self, block: Block, fitter: LinearFitter, mass: ModelMass, pruning: Pruning | None
+    ) -> None:
+        space, self._pruning = mass.space, pruning
         self._fitter, self._mass, self.data = fitter, mass, fitter.base
         """The free columns and the response, with a `Normal` prior's rows below them."""
         if fitter.covariance is not None:
@@ -47,33 +67,57 @@ class BlockWalk:
         sizes = kernel.VECTOR + width + remaining * (remaining + 1) // 2
         head = kernel.BY_DEPTH + self._tree.max_terms + 1 + width
         self._offset = np.append(head, head + sizes.cumsum())
-        nodes = space.size / 2 ** min(len(space.names) - len(order) + self._forced, 60)
-        grain = max(20 * width**2, min(nodes / 64, 1 << 21), 1 << 13)
-        self._branches = divide(self._tree, self._forced, math.ceil(nodes / grain))
-        self._log_masses: list[float] = []
+        self._log_masses = np.zeros(0)
+        self.log_skipped = -np.inf
+        """After a run: a bound on the weight of the models that it did not visit."""
 
-    def run(self, workers: Workers) -> Posterior | None:
-        scoring, root = self._inputs()
-        best = entries(empty_shortlist(self._tree, 0))
-        floor, shift, scored, sums = -np.inf, -np.inf, 0, [np.zeros(1)] * 2
+    def expected_models(self) -> float:
+        root = root_path(self._tree, self._forced)
+        return expected_nodes(root, self._child_sizes(*self._inputs())) * 2**self._forced
 
-        def walk(branch: Branch) -> tuple[float, float, list[Floats], Shortlist]:
-            # Whatever `floor` has reached by now is a valid bound, so timing changes no result.
-            shortlist, space = empty_shortlist(self._tree, SHORTLIST, floor), self._workspace(root)
+    def run(self, workers: Workers, checkpoint: Checkpoint, name: str) -> Posterior | None:
+        (scoring, root), tree, space = self._inputs(), self._tree, self._mass.space
+        nodes = space.size / 2 ** min(len(space.names) - len(self.block.free) + self._forced, 60)
+        grain = max(20 * len(self._lengths) ** 2, min(nodes / 64, 1 << 21), 1 << 13)
+        pieces, sizes = (
+            min(math.ceil(nodes / grain), _MOST_BRANCHES),
+            self._child_sizes(scoring, root),
+        )
+        self._branches = divide(root_path(tree, self._forced), sizes, pieces, grain)
+        # Whatever the floor has reached is a valid bound, so its timing changes no result.
+        floor, inputs = -np.inf, (self._offset, root)
+
+        def walk(task: tuple[Branch, float]) -> _Sums:
+            shortlist, room = empty_shortlist(tree, SHORTLIST, task[1]), _workspace(tree, *inputs)
             count, shift = kernel.enumerate_branch(
-                self._tree, branch, scoring, space, shortlist, -1e300, 0.0, 0.0
+                tree, task[0], scoring, room, shortlist, -1e300, 0.0, 0.0
             )
-            return count, shift, [space.sums[: self._offset[1]], space.pairs], shortlist
+            lanes = room.sums[: inputs[0][1]]
+            log_mass = (
+                shift + math.log(lanes[inputs[0][0] + kernel.MASS].sum()) if count else -np.inf
+            )
+            totals = np.array([count, room.scratch[kernel.SPENT, 0]])
+            return shift, (lanes, room.pairs), totals, np.array([log_mass]), entries(shortlist)
 
-        for count, own_shift, own, shortlist in workers.map(walk, self._branches, "Models"):
-            mass = own[0][self._offset[0] + kernel.MASS].sum()
-            self._log_masses.append(own_shift + math.log(mass) if count else -np.inf)
-            scored, before, shift = scored + int(count), shift, max(shift, own_shift)
-            old, new = math.exp(before - shift), math.exp(own_shift - shift)
-            sums = [old * total + new * part for total, part in zip(sums, own, strict=True)]
-            best = _highest(best, entries(shortlist))
-            if len(best[0]) == SHORTLIST:
-                floor = np.nextafter(best[0][-1], -np.inf)
+        def parts_from(done: int) -> Iterable[_Sums]:
+            tasks = ((branch, floor) for branch in self._branches[done:])
+            return workers.map(walk, tasks, "Models", len(self._branches) - done)
+
+        def merged(total: _Sums, part: _Sums) -> _Sums:
+            nonlocal floor
+            total = _merged(total, part)
+            if len(best := total[-1][0]) == SHORTLIST:
+                floor = np.nextafter(best[-1], -np.inf)
+            return total
+
+        layout = repr((self.block, [(b.path.tolist(), *b[1:]) for b in self._branches]))
+        key = f"{name} {hashlib.sha256(layout.encode()).hexdigest()}"
+        nothing = entries(empty_shortlist(tree, 0))
+        empty: _Sums = (-np.inf, (np.zeros(1),) * 2, np.zeros(2), np.zeros(0), nothing)
+        shift, sums, (scored, spent), self._log_masses, best = checkpoint.fold(
+            key, empty, parts_from, merged
+        )
+        self.log_skipped = scoring.budget.log_mass + math.log(spent) if spent else -np.inf
         if not scored:
             return None
         mass = sums[0][self._offset[0] + kernel.MASS].sum()
@@ -81,21 +125,22 @@ class BlockWalk:
         top = Ranking.of(self._models(*best[1:]), best[0])
         estimate = self._estimate(lanes.sum(axis=1))
         return Posterior(
-            shift + math.log(mass), scored, estimate, *self._inclusion(lanes, pairs), top
+            shift + math.log(mass), int(scored), estimate, *self._inclusion(lanes, pairs), top
         )
 
     def sample(
         self, log_total: float, quantum: float, rng: np.random.Generator, workers: Workers
     ) -> tuple[Models, Floats]:
         scoring, root = self._inputs()
-        masses = np.exp(np.array(self._log_masses) - log_total)
+        masses = np.exp(self._log_masses - log_total)
         carries = rng.random(len(masses)) * quantum
 
         def walk(at: int) -> tuple[Floats, Words, Ints]:
             drawn = empty_shortlist(
                 self._tree, int(min(masses[at] / quantum, self._mass.space.size)) + 2
             )
-            inputs = (self._tree, self._branches[at], scoring, self._workspace(root), drawn)
+            room = _workspace(self._tree, self._offset, root)
+            inputs = (self._tree, self._branches[at], scoring, room, drawn)
             kernel.enumerate_branch(*inputs, log_total, quantum, carries[at])
             return entries(drawn)
 
@@ -108,7 +153,8 @@ class BlockWalk:
         """Strong terms high in the tree, so that the shortlist fills early; weak ones in lanes."""
         space, residual = self._mass.space, self.data.residual
         fit = np.abs(residual[:, -1] @ residual) / np.maximum(self.data.lengths, 1e-150)
-        weakest = sorted(block.free, key=lambda term: max(fit[list(space.columns[term])]))
+        strength = space.by_term(fit) if self._pruning is None else self._pruning.inclusion.round(6)
+        weakest = sorted(block.free, key=lambda term: strength[term])
         inner = frozenset().union(*(space.margins[term] for term in block.free))
         outer = sorted((t for t in weakest if t not in inner), key=lambda t: len(space.margins[t]))
         # Each lane term costs a whole triangle, and a wide space is too tightly capped to gain.
@@ -124,11 +170,7 @@ class BlockWalk:
         evidence, held, walked = fitter.evidence, self._lane_terms, len(block.free) - self._forced
         lane_terms, lane_widths = block.free[walked:], np.diff(tree.first_column)[walked:]
 
-        # Each pivot contributes its own log to the determinant; the rest of it is known here.
-        power = -0.5 if fitter.covariance is not None else self._mass.odds.dilution
-        term_score = self._mass.by_term.copy()
-        if fitter.covariance is not None:
-            term_score -= [np.log(fitter.covariance[list(c)]).sum() / 2 for c in space.columns]
+        power, term_score = self._mass.pivot_scores(fitter.covariance)
         log_lengths = np.add.reduceat(np.log(self._lengths), tree.first_column[:-1])
         by_term = np.zeros((len(block.free), 2, LANES))
         by_term[:, 0] = (term_score[list(block.free)] + 2 * power * log_lengths)[:, None]
@@ -158,38 +200,37 @@ class BlockWalk:
         scale = self.root_rss / evidence.total
         fullest = np.sum(self._rest.residual[width - 1 :, -1] ** 2) / evidence.total
         floor = min(max(fitter.floor, CLAMP * scale, fullest / 1.01), 1.0)
-        table, pieces = evidence.table(floor, int(size.max()))
-        numbers = (
-            evidence.power,
-            evidence.slope,
-            evidence.fixed_loss,
-            evidence.known_variance / self.root_rss,
-        )
-        floats = map(float, (*numbers, scale, floor, power, pieces))
+        formula = evidence.formula(floor, int(size.max()))
+        floats = map(float, (evidence.known_variance / self.root_rss, scale, floor, power))
         wide = (
             np.ascontiguousarray(a.reshape(-1, LANES))
             for a in (by_level, by_depth, by_term, absent)
         )
-        return kernel.Scoring(evidence.kind, *floats, table, *wide), root  # type: ignore[arg-type, call-arg]
+        budget, room = NO_BUDGET, tree.max_terms - self._forced
+        if self._pruning is not None:
+            budget = self._pruning.budget(block, walked, room)
+        return kernel.Scoring._make((formula, *floats, *wide, budget)), root
+
+    def _child_sizes(self, scoring: kernel.Scoring, root: Floats) -> ChildSizes:
+        """With zero for the children that the kernel will skip."""
+        tree, unpruned = self._tree, subtree_sizes(self._tree)
+        if self._pruning is None:
+            return unpruned
+        room, unused = _workspace(tree, self._offset, root), empty_shortlist(tree, 1)
+
+        def child_sizes(path: tuple[int, ...]) -> Floats:
+            probe = Branch(np.array(path, dtype=int), 0, -1, False)
+            kernel.enumerate_branch(tree, probe, scoring, room, unused, 0.0, 1.0, 0.0)
+            sizes = unpruned(path)
+            sizes[: room.lowest[len(path)]] = 0.0
+            return sizes
+
+        return child_sizes
 
     def _counts(self) -> Ints:
         """The number of terms in the model, by depth and lane."""
         depth = np.arange(self._tree.max_terms + 1)[:, None]
         return len(self.block.included) + np.maximum(depth - (~self._lane_terms).sum(axis=0), 0)
-
-    def _workspace(self, root: Floats) -> kernel.Workspace:
-        offset, width = self._offset, len(self._lengths)
-        work = wide_zeros(offset[-1])
-        work[offset[0] : offset[1]] = root
-        return kernel.Workspace(
-            offset=offset,
-            work=work,
-            sums=wide_zeros(offset[-1]),
-            pairs=np.zeros((width + len(offset), width)),
-            scratch=wide_zeros(6),
-            path=np.zeros(self._tree.max_terms, dtype=int),
-            chosen=np.zeros(self._tree.margins.shape[1], dtype=np.uint64),
-        )
 
     def _models(self, words: Words, lanes: Ints) -> Models:
         space, block = self._mass.space, self.block
@@ -238,6 +279,35 @@ class BlockWalk:
         count = self._counts()
         by_depth = lanes[kernel.BY_DEPTH : kernel.BY_DEPTH + len(count)]
         return joint, np.bincount(count.ravel(), by_depth.ravel(), n_terms + 1).astype(float)
+
+
+def _workspace(tree: Tree, offset: Ints, root: Floats) -> kernel.Workspace:
+    width, work = len(tree.term_start), wide_zeros(offset[-1])
+    work[offset[0] : offset[1]] = root
+    return kernel.Workspace(
+        offset=offset,
+        work=work,
+        sums=wide_zeros(offset[-1]),
+        pairs=np.zeros((width + len(offset), width)),
+        scratch=wide_zeros(kernel.SPENT + 1),
+        path=np.zeros(tree.max_terms, dtype=int),
+        chosen=np.zeros(tree.margins.shape[1], dtype=np.uint64),
+        lowest=np.zeros(tree.max_terms + 1, dtype=int),
+        triangle=wide_zeros(len(root)),
+    )
+
+
+def _merged(total: _Sums, part: _Sums) -> _Sums:
+    shift = max(total[0], part[0])
+    old, new = math.exp(total[0] - shift), math.exp(part[0] - shift)
+    sums = tuple(old * a + new * b for a, b in zip(total[1], part[1], strict=True))
+    return (
+        shift,
+        sums,
+        total[2] + part[2],
+        np.append(total[3], part[3]),
+        _highest(total[4], part[4]),
+    )
 
 
 def _highest(*lists: tuple[Floats, Words, Ints]) -> tuple[Floats, Words, Ints]:

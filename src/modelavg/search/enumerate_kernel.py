@@ -15,14 +15,8 @@ from modelavg._jit import lean_kernel, subroutine
 from modelavg._simd import LANES, Wide, add_to, any_above, load, store, total, where_above, wide
 from modelavg._types import Floats, Ints
 from modelavg.design.rank import SINGULAR
-from modelavg.families.evidence_kernel import (
-    FIXED,
-    LOCAL,
-    fixed_evidence,
-    local_evidence,
-    tabulated_evidence,
-    within_model,
-)
+from modelavg.families.evidence_kernel import Formula, any_evidence, within_model
+from modelavg.search.bound_kernel import Budget, likeliest_count, nested_rss, weight_of
 from modelavg.search.tree_kernel import (
     Branch,
     Shortlist,
@@ -47,22 +41,19 @@ VECTOR = 3
 
 # Before the first level of `sums`; the weight by depth and by column follow.
 NOISE, LOSS, SQUARED_LOSS, BY_DEPTH = range(4)
+# The rows of `scratch` that evidence leaves alone: models scored, and the share of budget spent.
+SCORED, SPENT = 5, 6
 
 _HEADROOM = 100.0
 
 
 class Scoring(NamedTuple):
-    kind: int
-    power: float
-    slope: float
-    loss: float
+    formula: Formula
     known_variance: float
     scale: float
     """Turns the block's RSS into a share of the base model's."""
     floor: float
     determinant_power: float
-    pieces: float
-    table: Floats
     by_level: Floats
     """Three wide rows a level: the score for size, the noise factor, and the size."""
     by_depth: Floats
@@ -70,6 +61,7 @@ class Scoring(NamedTuple):
     """Two wide rows a term: its log prior odds, and the number of lane terms it is a margin of."""
     absent: Floats
     """By column: infinity in the lanes that leave it out, zero in the others."""
+    budget: Budget
 
 
 class Workspace(NamedTuple):
@@ -81,6 +73,9 @@ class Workspace(NamedTuple):
     scratch: Floats
     path: Ints
     chosen: Words
+    lowest: Ints
+    """By depth: the children of the node at hand that are under this are skipped."""
+    triangle: Floats
 
 
 @subroutine
@@ -156,20 +151,34 @@ def _ascend(tree: Tree, space: Workspace, level: int, column: int, room: int) ->
 
 
 @subroutine
-def _evidence(
-    scoring: Scoring, scratch: Floats, unexplained: Wide, level: int
-) -> tuple[Wide, Wide, Wide]:
-    if scoring.kind == FIXED:
-        loss = wide(scoring.loss)
-        log_bf = fixed_evidence(unexplained, scoring.loss, scoring.power, scoring.slope)
-        return log_bf, loss, loss * loss
-    size = load(scoring.by_level, 3 * level + 2)
-    if scoring.kind == LOCAL:
-        log_bf, loss = local_evidence(unexplained, size, scoring.power)
-        return log_bf, loss, loss * loss
-    return tabulated_evidence(
-        unexplained, size, scoring.power, scoring.table, scoring.pieces, scratch
-    )
+def _skip(
+    tree: Tree, scoring: Scoring, space: Workspace, depth: int, level: int, below: int
+) -> tuple[int, float]:
+    """How many of a node's lowest children can go, and the share of the budget that they use."""
+    budget, node, room = scoring.budget, space.offset[level], room_below(tree, depth, level)
+    if not 0 < below <= len(budget.share) or budget.share[below - 1, room] == 0:
+        return 0, 0.0
+    source = node + VECTOR + len(tree.term_start)
+    nested_rss(space.work, source, tree.first_column[below] - 1, space.triangle)
+    for term in range(below - 1, -1, -1):
+        share, last = budget.share[term, room], tree.first_column[term + 1] - 1
+        if share == 0:
+            break
+        rss, weight = load(space.triangle, packed(last) + last), 0.0
+        unexplained = np.maximum(rss * scoring.scale, scoring.floor)
+        bonus = load(space.work, node + BONUS) - budget.log_mass
+        for added in range(1, min(last, tree.max_columns - level) + 1):
+            most = depth + min(added, term + 1, room)
+            prior = likeliest_count(scoring.by_depth, depth + budget.fewest[added], most)
+            prior += load(scoring.by_level, 3 * (level + added)) + budget.log_ways[term, added]
+            size = load(scoring.by_level, 3 * (level + added) + 2)
+            log_bf = any_evidence(scoring.formula, unexplained, size, space.scratch)[0]
+            weight += weight_of(bonus + prior, log_bf, rss)
+            if weight > share:
+                break
+        if weight <= share:
+            return term + 1, weight
+    return 0, 0.0
 
 
 @subroutine
@@ -203,12 +212,13 @@ def enumerate_branch(
     width = len(tree.term_start)
     depth = level = drawn = 0
     below = len(tree.margins)
-    store(scratch, 5, wide(0.0))
+    store(scratch, SCORED, wide(0.0))
+    store(scratch, SPENT, wide(0.0))
     while True:
         term = next_child(tree, branch, space.chosen, depth, level, below)
-        if term < 0:
+        if term < space.lowest[depth]:
             if depth == 0:
-                return (drawn if quantum > 0 else total(load(scratch, 5))), shift
+                return (drawn if quantum > 0 else total(load(scratch, SCORED))), shift
             room = room_below(tree, depth, level)
             depth -= 1
             below = path[depth]
@@ -232,14 +242,19 @@ def enumerate_branch(
         bonus = load(work, node + BONUS) + load(scoring.by_term, 2 * term)
         store(work, node + BONUS, bonus)
         store(work, node + LACKING, lacking)
+        space.lowest[depth], spent = 0, 0.0
+        if depth >= len(branch.path):
+            space.lowest[depth], spent = _skip(tree, scoring, space, depth, level, term)
         if depth + branch.with_node <= len(branch.path):
             continue
+        scratch[SPENT, 0] += spent
 
         unexplained = np.maximum(load(work, node + VECTOR + width) * scoring.scale, scoring.floor)
-        log_bf, loss, squared_loss = _evidence(scoring, scratch, unexplained, level)
+        size = load(scoring.by_level, 3 * level + 2)
+        log_bf, loss, squared_loss = any_evidence(scoring.formula, unexplained, size, scratch)
         bonus += load(scoring.by_level, 3 * level) + load(scoring.by_depth, depth)
         score = where_above(lacking, 0.5, -np.inf, bonus) + log_bf
-        add_to(scratch, 5, where_above(score, -np.inf, 1.0, 0.0))
+        add_to(scratch, SCORED, where_above(score, -np.inf, 1.0, 0.0))
         if quantum == 0 and any_above(score, min(shortlist.score[0], shift + _HEADROOM)):
             store(scratch, 0, score)
             for lane in range(LANES):

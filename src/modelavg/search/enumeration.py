@@ -10,9 +10,11 @@ from modelavg.design.space import Models
 from modelavg.families.linear import LinearFitter
 from modelavg.search.block_walk import CLAMP, BlockWalk
 from modelavg.search.blocks import Block, conditioned_blocks
+from modelavg.search.checkpoint import Checkpoint
 from modelavg.search.listed import posterior_of
 from modelavg.search.model_mass import ModelMass
 from modelavg.search.posterior import Posterior, join, normalise
+from modelavg.search.pruning import Pruning
 
 _MOST_REFINED = 2000
 
@@ -30,17 +32,44 @@ class TreeSearch:
         self._walks: list[BlockWalk] = []
         self._singles: list[Posterior] = []
 
-    def run(self, workers: Workers) -> Posterior | None:
+    @property
+    def seconds_per_model(self) -> float:
+        """Roughly, on one core. A tight cap on size leaves most lanes of the kernel idle."""
+        space = self._mass.space
+        capped = min(space.max_terms, space.max_columns) < len(space.names) / 2
+        return (5e-8 if capped else 1e-8) * (1.5 if self._fitter.prior.adapts else 1)
+
+    @property
+    def log_skipped(self) -> float:
+        return float(
+            np.logaddexp.reduce([walk.log_skipped for walk in self._walks], initial=-np.inf)
+        )
+
+    def expected_models(self, tolerance: float) -> float:
+        """That a run would visit."""
+        fitter, mass = self._fitter, self._mass
+        if (pruning := Pruning.plan(fitter, mass, tolerance)) is None:
+            return mass.space.size
+        blocks = conditioned_blocks(mass.space, fitter.plain, fitter.skips_singular)
+        walks = (BlockWalk(b, fitter, mass, pruning) for b in blocks if self._has_walk(b))
+        return min(sum(walk.expected_models() for walk in walks), mass.space.size)
+
+    def run(
+        self, workers: Workers, tolerance: float, checkpoint: Checkpoint, name: str
+    ) -> Posterior | None:
         space, fitter = self._mass.space, self._fitter
         blocks = conditioned_blocks(space, fitter.plain, fitter.skips_singular)
+        pruning, weightless = Pruning.plan(fitter, self._mass, tolerance), []
         walked: list[tuple[BlockWalk, Posterior]] = []
         refined = 0
         while blocks:
             for block in blocks:
-                if block.free and min(block.room(space)) > 0:
-                    walk = BlockWalk(block, fitter, self._mass)
-                    if (found := walk.run(workers)) is not None:
+                if self._has_walk(block):
+                    walk = BlockWalk(block, fitter, self._mass, pruning)
+                    if (found := walk.run(workers, checkpoint, name)) is not None:
                         walked.append((walk, found))
+                    else:
+                        weightless.append(walk)
                 elif min(block.room(space)) >= 0:
                     found = posterior_of(space.model(block.included), fitter, self._mass)
                     self._singles += [] if found is None else [found]
@@ -53,7 +82,7 @@ class TreeSearch:
                 blocks += finer
                 kept += [] if finer else [(walk, found)]
             walked = kept
-        self._walks = [walk for walk, _ in walked]
+        self._walks = [walk for walk, _ in walked] + weightless
         return join(parts)
 
     def sample(
@@ -65,6 +94,9 @@ class TreeSearch:
             weight = np.exp(single.top.score - log_total)
             drawn += [(single.top.models, weight)] if weight[0] > quantum * rng.random() else []
         return drawn
+
+    def _has_walk(self, block: Block) -> bool:
+        return bool(block.free) and min(block.room(self._mass.space)) > 0
 
     def _refine(self, walk: BlockWalk, found: Posterior, share: float) -> list[Block]:
         """Where the best model's RSS came from too much cancellation, blocks that avoid it."""

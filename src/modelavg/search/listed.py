@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,8 +13,11 @@ from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.design.space import Models
 from modelavg.families.fitter import Fitter
+from modelavg.families.glm import GlmFits, GlmFitter
+from modelavg.search.checkpoint import Checkpoint
 from modelavg.search.model_mass import ModelMass
 from modelavg.search.posterior import Posterior, Ranking, join, normalise, term_sums
+from modelavg.search.reservoir import Reservoir
 
 Result = TypeVar("Result")
 
@@ -33,26 +37,52 @@ def _weigh(models: Models, fitter: Fitter, mass: ModelMass) -> tuple[Posterior |
 
 
 class ListedSearch:
+    log_skipped = -math.inf
+
     def __init__(self, fitter: Fitter, mass: ModelMass) -> None:
         self._fitter, self._mass = fitter, mass
 
+    @property
+    def seconds_per_model(self) -> float:
+        """Roughly, on one core."""
+        space, fitter = self._mass.space, self._fitter
+        seconds = 1e-5 + 1e-9 * space.n_columns**2
+        if isinstance(fitter, GlmFitter):
+            size = min(space.max_terms, space.max_columns, space.n_columns / 2) + 1
+            seconds += (
+                5e-10 * fitter.rows.count * (50 + size**2) * (8 if fitter.prior.adapts else 1)
+            )
+        return seconds
+
+    def expected_models(self, tolerance: float) -> float:
+        return self._mass.space.size
+
     def run(
-        self, workers: Workers, keep: Callable[[Any, Floats], None] | None = None
-    ) -> Posterior | None:
-        """`keep` sees each chunk's fits and scores, in a fixed order."""
-        total = None
-        for part, fits, score in self._map(lambda m: _weigh(m, self._fitter, self._mass), workers):
-            total = join([total, part])
-            if keep is not None:
-                keep(fits, score)
-        return total
+        self, workers: Workers, checkpoint: Checkpoint, offset: float, seed: list[int]
+    ) -> tuple[Posterior | None, Reservoir]:
+        """Also a sample of the fits, scored with `offset`, if they cannot be made again later."""
+        fitter, mass = self._fitter, self._mass
+
+        def weigh(number: int, models: Models) -> tuple[Posterior | None, Reservoir]:
+            part, fits, score = _weigh(models, fitter, mass)
+            if not isinstance(fits, GlmFits):
+                return part, Reservoir()
+            return part, Reservoir.of(fits, score + offset, [*seed, number])
+
+        empty: tuple[Posterior | None, Reservoir] = None, Reservoir()
+        return checkpoint.fold(
+            f"list {seed}",
+            empty,
+            lambda done: self._map(weigh, workers, done),
+            lambda total, part: (join([total[0], part[0]]), total[1].joined(part[1])),
+        )
 
     def sample(
         self, log_total: float, quantum: float, rng: np.random.Generator, workers: Workers
     ) -> list[tuple[Models, Floats]]:
         """With weights: all models that weigh `quantum`, and a systematic sample of the rest."""
 
-        def weigh(models: Models) -> tuple[Models, Floats]:
+        def weigh(_: int, models: Models) -> tuple[Models, Floats]:
             score = self._fitter.fit(models).log_bf + self._mass.log_prior(models)
             return models, np.exp(score - log_total)
 
@@ -65,11 +95,15 @@ class ListedSearch:
             drawn.append((models[chosen], weights[chosen]))
         return drawn
 
-    def _map(self, function: Callable[[Models], Result], workers: Workers) -> Iterator[Result]:
+    def _map(
+        self, function: Callable[[int, Models], Result], workers: Workers, done: int = 0
+    ) -> Iterator[Result]:
         space = self._mass.space
         size = int(np.clip((1 << 22) // (space.n_columns + 1) ** 2, 64, 4096))
         # Leave some work for each thread, but enough in a chunk to pay for its p x p sums.
         size = max(
             min(size, math.ceil(space.size / 8)), 64, space.n_columns // max(space.max_terms, 1)
         )
-        return workers.map(function, space.chunks(size), "Models", math.ceil(space.size / size))
+        tasks = islice(enumerate(space.chunks(size)), done, None)
+        count = max(math.ceil(space.size / size) - done, 1)
+        return workers.map(lambda task: function(*task), tasks, "Models", count)

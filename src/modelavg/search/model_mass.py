@@ -30,8 +30,17 @@ class ModelMass:
             own.append(self._log_determinants(both[None]) - self._log_determinants(given[None]))
         return self.odds.by_term - self.odds.dilution * np.ravel(own)
 
+    def pivot_scores(self, variances: Floats | None) -> tuple[float, Floats]:
+        """For a search that carries one determinant: its power in a model's weight, and the rest
+        of that weight by term. `variances` are a `Normal` prior's, whose determinant it then is."""
+        if variances is None:
+            return float(self.odds.dilution), self.by_term
+        return -0.5, self.odds.by_term - self.space.by_term(np.log(variances)) / 2
+
     def log_prior(self, models: Models) -> Floats:
-        counted = self.odds.by_count[models.terms.sum(axis=1)] + models.terms @ self.by_term
+        counted = self.odds.by_count[models.terms.sum(axis=1)]
+        if self.by_term.any():
+            counted += np.einsum("mt,t->m", models.terms, self.by_term)
         if self.odds.dilution:
             for index, columns in models.by_size((1 << 21) // len(self.plain.residual)):
                 counted[index] += self.odds.dilution * self._log_determinants(columns)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.space import Models
-from modelavg.families.estimate import Estimate, blend
+from modelavg.families.estimate import WIDEST_DENSE, Estimate, blend
 
 SHORTLIST = 1000
 """How many of the heaviest candidates a result lists."""
@@ -46,19 +47,31 @@ class Posterior:
     log_mass: float
     n_models: int
     estimate: Estimate
-    joint: Floats
+    joint: Any
     """The probability of each pair of terms, with each term's own on the diagonal."""
     by_count: Floats
     """The probability of each number of terms."""
     top: Ranking
 
 
-def term_sums(models: Models, weights: Floats) -> tuple[Floats, Floats]:
-    """The weight on each pair of terms, and on each number of terms."""
-    terms = models.terms[weights != 0]
-    weights = weights[weights != 0]
-    by_count = np.bincount(terms.sum(axis=1), weights, terms.shape[1] + 1)
-    return (terms.T * weights) @ terms, by_count.astype(float)
+def term_sums(models: Models, weights: Floats, alone: Floats | None = None) -> tuple[Any, Floats]:
+    """The weight on each pair of terms, and on each number of terms.
+
+    `alone` is a better estimate of each term's own weight, with which the pairs' must then agree.
+    """
+    terms, weights = models.terms[weights != 0], weights[weights != 0]
+    by_count = np.bincount(terms.sum(axis=1), weights, terms.shape[1] + 1).astype(float)
+    if alone is None:
+        return (terms.T * weights) @ terms, by_count
+    from scipy.sparse import csr_array, diags_array
+
+    held = csr_array(terms).astype(float)
+    joint = (held.T @ diags_array(weights) @ held).tocoo()
+    first, second = alone[joint.row], alone[joint.col]
+    joint.data = np.clip(joint.data, first + second - 1, np.minimum(first, second))
+    joint.data[joint.row == joint.col] = 0.0
+    joint = (joint + diags_array(alone)).tocsr()
+    return (joint if len(alone) > WIDEST_DENSE else joint.toarray()), by_count
 
 
 def normalise(log_weights: Floats) -> tuple[Floats, float]:

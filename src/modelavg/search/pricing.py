@@ -21,7 +21,16 @@ from modelavg.priors.covariance import working_covariance
 from modelavg.search import price_kernel as kernel
 from modelavg.search.blocks import Block, conditioned_blocks
 from modelavg.search.posterior import Ranking
-from modelavg.search.tree import MOST_COLUMNS, build_tree, divide, empty_shortlist, entries, unpack
+from modelavg.search.tree import (
+    MOST_COLUMNS,
+    build_tree,
+    divide,
+    empty_shortlist,
+    entries,
+    root_path,
+    subtree_sizes,
+    unpack,
+)
 from modelavg.search.tree_kernel import Branch, Shortlist
 
 BEST_KEPT = 3
@@ -59,17 +68,13 @@ class TreePricer:
         """The `most` steepest models that help, and those with the lowest loss of their own."""
         steepest = best = self._none
 
-        def walk(task: tuple[_Walk, kernel.Pricing, Branch]) -> tuple[Ranking, Ranking]:
-            return task[0].run(*task[1:], duals.floor, most)
+        walks, pricings = self._walks, [walk.pricing(duals) for walk in self._walks]
 
-        tasks = (
-            (walk, pricing, branch)
-            for walk in self._walks
-            for pricing in [walk.pricing(duals)]
-            for branch in walk.branches
-        )
-        count = sum(len(walk.branches) for walk in self._walks)
-        for found in workers.map(walk, tasks, "Pricing models", count):
+        def walk(task: tuple[int, Branch]) -> tuple[Ranking, Ranking]:
+            return walks[task[0]].run(pricings[task[0]], task[1], duals.floor, most)
+
+        tasks = [(at, branch) for at, each in enumerate(walks) for branch in each.branches]
+        for found in workers.map(walk, tasks, "Pricing models"):
             steepest = Ranking.join([steepest, found[0]], most)
             best = Ranking.join([best, found[1]], BEST_KEPT)
         return steepest, best
@@ -100,7 +105,8 @@ class _Walk:
         grain = max(
             20 * width**2, (1 << 17) / blocks.sum(), min(nodes / 16, (1 << 24) / blocks.sum())
         )
-        self.branches = divide(self._tree, len(block.included), math.ceil(nodes / grain))
+        root = root_path(self._tree, len(block.included))
+        self.branches = divide(root, subtree_sizes(self._tree), math.ceil(nodes / grain))
 
     def pricing(self, duals: Duals) -> kernel.Pricing:
         held_out, folds, log_loss = self.held_out, self.shape.folds, self.held_out.loss == "log"

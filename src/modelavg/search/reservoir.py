@@ -6,7 +6,8 @@ uniform draw passes a threshold, and then counts for at least that threshold. Su
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,27 +16,31 @@ from modelavg.families.glm import GlmFits, GlmGroup
 
 _CAPACITY = 1 << 16
 
+Kept = tuple[GlmGroup, Floats, Floats]
+"""Fits, with their scores and their priorities."""
 
+
+@dataclass(frozen=True)
 class Reservoir:
-    def __init__(self, seed: int) -> None:
-        self._rng, self._threshold, self._count = np.random.default_rng(seed), -np.inf, 0
-        self._kept: list[tuple[GlmGroup, Floats, Floats]] = []
+    kept: Sequence[Kept] = ()
+    threshold: float = -np.inf
 
-    def shifted(self, offset: float) -> Callable[[GlmFits, Floats], None]:
-        return lambda fits, score: self._add(fits, score + offset)
+    @staticmethod
+    def of(fits: GlmFits, score: Floats, seed: list[int]) -> Reservoir:
+        priority = score + np.random.default_rng(seed).standard_exponential(len(score))
+        return Reservoir([(g, score[g.index], priority[g.index]) for g in fits.groups])
 
-    def _add(self, fits: GlmFits, score: Floats) -> None:
-        priority = score + self._rng.standard_exponential(len(score))
-        self._kept += [(group, score[group.index], priority[group.index]) for group in fits.groups]
-        self._count += len(score)
-        if self._count > 2 * _CAPACITY:
-            priorities = np.concatenate([part[2] for part in self._kept])
-            self._threshold = max(self._threshold, np.sort(priorities)[-_CAPACITY:][0])
-            self._kept, self._count = self._above(self._threshold), _CAPACITY
+    def joined(self, other: Reservoir) -> Reservoir:
+        both = Reservoir([*self.kept, *other.kept], max(self.threshold, other.threshold))
+        if sum(len(part[2]) for part in both.kept) <= 2 * _CAPACITY:
+            return both
+        priorities = np.concatenate([part[2] for part in both.kept])
+        threshold = max(both.threshold, float(np.sort(priorities)[-_CAPACITY:][0]))
+        return Reservoir(both._above(threshold), threshold)
 
     def draw(self, log_total: float, quantum: float) -> tuple[list[tuple[GlmGroup, Floats]], float]:
         """Fits with weights that sum to one, and a bound on the standard error of a probability."""
-        threshold = max(self._threshold, log_total + np.log(quantum))
+        threshold = max(self.threshold, log_total + np.log(quantum))
         parts = self._above(threshold)
         heavy = sum(np.exp(score[score >= threshold] - log_total).sum() for _, score, _ in parts)
         n_light = sum(int((score < threshold).sum()) for _, score, _ in parts)
@@ -46,9 +51,9 @@ class Reservoir:
         ]
         return drawn, float(np.sqrt(rest * np.exp(threshold - log_total))) / 2 if n_light else 0.0
 
-    def _above(self, threshold: float) -> list[tuple[GlmGroup, Floats, Floats]]:
+    def _above(self, threshold: float) -> list[Kept]:
         return [
             (group[kept], score[kept], priority[kept])
-            for group, score, priority in self._kept
+            for group, score, priority in self.kept
             if (kept := priority > threshold).any()
         ]

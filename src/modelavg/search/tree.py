@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 import numpy as np
@@ -56,14 +56,15 @@ def entries(shortlist: Shortlist) -> tuple[Floats, Words, Ints]:
     return shortlist.score[used], shortlist.terms[slots], shortlist.lane[slots]
 
 
-def divide(tree: Tree, forced: int, pieces: int) -> list[Branch]:
-    """About `pieces` branches of like size, in the order of one walk. They depend on nothing else,
-    so neither does the order of any sum."""
+ChildSizes = Callable[[tuple[int, ...]], Floats]
+"""For each term below a path: an upper bound on the nodes in that child's subtree."""
+
+
+def subtree_sizes(tree: Tree) -> ChildSizes:
     n_terms, widths = len(tree.margins), np.diff(tree.first_column)
     margins = unpack(tree.margins, n_terms) if tree.margins.any() else None
 
     def child_sizes(path: tuple[int, ...]) -> Floats:
-        """Upper bounds, for each term below the path."""
         below = path[-1] if path else n_terms
         columns_left = tree.max_columns - widths[list(path)].sum() - widths[:below]
         room = np.minimum(tree.max_terms - len(path) - 1, columns_left).tolist()
@@ -76,11 +77,22 @@ def divide(tree: Tree, forced: int, pieces: int) -> list[Branch]:
         open_terms = [int((highest[:term] <= term).sum()) for term in range(below)]
         return np.where(highest < 0, list(map(count_subsets, open_terms, room)), 0.0)
 
-    root = tuple(range(n_terms - 1, n_terms - 1 - forced, -1))
+    return child_sizes
+
+
+def root_path(tree: Tree, forced: int) -> tuple[int, ...]:
+    return tuple(range(len(tree.margins) - 1, len(tree.margins) - 1 - forced, -1))
+
+
+def divide(
+    root: tuple[int, ...], child_sizes: ChildSizes, pieces: int, grain: float = 1.0
+) -> list[Branch]:
+    """Up to `pieces` branches of like size, in the order of one walk; none is cut that is within
+    `grain`. They depend on nothing else, so neither does the order of any sum."""
     sizes = child_sizes(root)
     tie = count()
     heap = [(-sizes.sum(), next(tie), root, 0, True, sizes)]
-    while len(heap) < pieces and -heap[0][0] > 1:
+    while len(heap) < pieces and -heap[0][0] > grain:
         _, _, path, low, with_node, sizes = heapq.heappop(heap)
         if np.count_nonzero(sizes) == 1:
             child = (*path, low + int(sizes.argmax()))

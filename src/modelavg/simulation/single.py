@@ -19,7 +19,7 @@ from modelavg.holdout.scores import HeldOut
 from modelavg.holdout.splits import Split, Splits
 from modelavg.result.outcomes import fitted_means, posterior_outcome, stack_outcome
 from modelavg.result.records import Outcome
-from modelavg.search.averaging import Averaging, seconds_per_model
+from modelavg.search.averaging import Averaging, exact_search
 from modelavg.search.default_list import against_overfitting
 from modelavg.search.limits import check_size
 from modelavg.search.model_mass import ModelMass
@@ -74,7 +74,7 @@ class Single:
         problem, space = self._problem, self._problem.space
         fitters = make_fitters(problem, plan.priors)
         mass = ModelMass(plan.odds(problem), space, fitters[0].plain)
-        seconds = space.size * sum(seconds_per_model(fitter, mass) for fitter in fitters)
+        seconds = space.size * sum(exact_search(each, mass).seconds_per_model for each in fitters)
         way_out = "That is for each replication. Set max_terms, or give fewer terms."
         check_size(space.size, seconds, _MOST_SECONDS, way_out)
         return posterior_outcome(Averaging(fitters, mass, Workers(), 0), {})

@@ -1,0 +1,1 @@
+"""BMA by Markov chains, for spaces too large to enumerate."""
