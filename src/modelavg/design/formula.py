@@ -43,6 +43,15 @@ class Formulas:
     models: list[list[Product]]
     is_list: bool
 
+    @property
+    def leaves(self) -> list[Expression]:
+        return [self.response, *self.expressions.values()]
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the data that the formulas use."""
+        return list(dict.fromkeys(column for leaf in self.leaves for column in leaf.columns))
+
 
 def parse(
     formula: str | AllColumns | Sequence[str], frame: Frame, reserved: Collection[str]

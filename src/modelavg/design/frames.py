@@ -22,8 +22,10 @@ Raw: TypeAlias = Any
 class Frame:
     """The user's table, or some of its rows. A column is fetched only when asked for."""
 
-    def __init__(self, data: object) -> None:
+    def __init__(self, data: object, *, unread: Iterable[Any] = (), part: bool = False) -> None:
+        """`unread` are columns that `data` was read without; a `part` is one of several batches."""
         keys, self._fetch, self.index = _open(data)
+        keys, self._part = [*keys, *unread], part
         self._keys = {str(key): key for key in keys}
         if len(self._keys) < len(keys):
             repeated = [name for name, count in Counter(map(str, keys)).items() if count > 1]
@@ -58,8 +60,14 @@ class Frame:
     def where(self, keep: Bools) -> Frame:
         if keep.all():
             return self
+        return self._at(self.positions[keep])
+
+    def split(self, count: int) -> list[Frame]:
+        return [self] if count == 1 else list(map(self._at, np.array_split(self.positions, count)))
+
+    def _at(self, positions: np.ndarray) -> Frame:
         subset = copy.copy(self)
-        subset._positions = self.positions[keep]
+        subset._positions = positions
         return subset
 
     @property
@@ -67,12 +75,12 @@ class Frame:
         """Where this frame's rows stand in the whole table."""
         return np.arange(len(self)) if self._positions is None else self._positions
 
+    def first_label(self, flagged: Bools) -> object:
+        return self.index[self.positions[flagged][:1]].tolist()[0]
+
     def locate(self, flagged: Bools) -> str:
         """Name the first flagged row by its label, for a message."""
-        positions = self.positions[flagged]
-        (label,) = self.index[positions[:1]].tolist()
-        others = f" (and {len(positions) - 1:,} more)" if len(positions) > 1 else ""
-        return f"row {listing([label])}{others}"
+        return name_rows(self.first_label(flagged), int(flagged.sum()), at_least=self._part)
 
     def argument(self, keyword: str, given: Any, *, one_number: bool) -> tuple[Raw, str | None]:
         """The values of an argument such as `offset=`, and the column's name if it was one."""
@@ -96,6 +104,11 @@ class Frame:
                 "two ways. Pass `.loc[data.index]` to match by label, or `.to_numpy()` by position."
             )
         return as_raw(given), None
+
+
+def name_rows(first: object, count: int, *, at_least: bool = False) -> str:
+    others = f" (and {'at least ' * at_least}{count - 1:,} more)" if count > 1 else ""
+    return f"row {listing([first])}{others}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -127,13 +140,18 @@ def _open(data: Any) -> tuple[list[Any], Callable[[Any], Raw], pd.Index]:
 
     import narwhals as nw
 
+    from modelavg.design.batches.sources import open_source
+
+    if (source := open_source(data)) is not None:
+        return _open(source.whole(source.keys))
     table = nw.from_native(data, pass_through=True)
     if isinstance(table, nw.LazyFrame):
         table = table.collect()
     if not isinstance(table, nw.DataFrame):
         raise InputError(
-            "The data must be a data frame (pandas, polars, ...) or a dict of columns; "
-            f"got {type(data).__name__}. Wrap an array in `pandas.DataFrame(..., columns=...)`."
+            "The data must be a data frame (pandas, polars, ...), a dict of columns, or the path "
+            f"of a Parquet or CSV file; got {type(data).__name__}. Wrap an array in "
+            "`pandas.DataFrame(..., columns=...)`."
         )
 
     def fetch(name: str) -> Raw:

@@ -11,7 +11,7 @@ from modelavg._errors import InputError, listing
 from modelavg._types import Floats, Ints
 from modelavg.design.formula import find_terms
 from modelavg.design.records import Design, Sample
-from modelavg.design.scaling import Reduction, reduce_rows, row_weights
+from modelavg.design.scaling import Moments, ReducedSample, Reduction
 from modelavg.design.selection import build_space, select_terms
 from modelavg.design.space import Space
 
@@ -141,7 +141,13 @@ class Problem:
 def prepare(
     design: Design, family: str, models: Any = "all", always: Any = None, max_terms: Any = None
 ) -> Problem:
-    reduction = reduce_rows(design.sample, design.intercept)
+    sample = design.sample
+    if isinstance(sample, ReducedSample):
+        moments, n_read = sample.moments, sample.n_read
+    else:
+        moments, n_read = Moments.of(sample), len(design.row_labels)
+    reduction, n_rows, n = moments.reduction(design.intercept), moments.n_rows, moments.n
+    del moments  # as large as the rows, where they are few
     selection = select_terms(design, reduction, models, always)
     space = build_space(selection, design, models, max_terms)
     order = [*selection.base, *selection.free_columns]
@@ -150,15 +156,14 @@ def prepare(
     if family != "gaussian":  # coefficients are on the link's scale, not the response's
         scaling = replace(reduction.scaling, y_centre=0.0, y_scale=1.0)
         reduction = replace(reduction, scaling=scaling)
-    repeats = row_weights(replace(design.sample, precision=None))
     empty = (term.name for term in design.terms if not term.columns)
     return Problem(
         design=design,
         family=family,
         reduction=reduction,
-        n_rows=len(design.rows),
-        n=float(len(design.rows) if repeats is None else repeats.sum()),
-        dropped_rows=len(design.row_labels) - len(design.rows),
+        n_rows=n_rows,
+        n=n,
+        dropped_rows=n_read - n_rows,
         n_base=design.intercept + len(selection.base),
         space=space,
         always=tuple(design.terms[term].name for term in selection.always),

@@ -85,27 +85,79 @@ def row_weights(sample: Sample) -> Floats | None:
     return np.prod(given, axis=0) if given else None
 
 
-def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
-    """Scale each column by its sd, counting repeated rows but not precision."""
-    x, y, weights = sample.x, net_response(sample), row_weights(sample)
-    share = np.ones(len(y)) if weights is None else weights
-    mass = share.sum()
-    mean = np.append(share @ x, share @ y) / mass
-    factor = _triangle(sample, y, mean, weights)
-    sd = column_lengths(factor[1:, 1:]) / np.sqrt(mass)
-    size = np.hypot(sd, mean)
-    if sample.precision is not None:
+@dataclass(frozen=True)
+class Moments:
+    """All that a linear fit needs from some rows. Those of two sets of rows add up."""
+
+    n_rows: int
+    n: float
+    """Rows, with repeats and trials."""
+    mass: float
+    """The sum of the rows' weights."""
+    mean: Floats
+    """Of the columns and the response, near enough to centre them."""
+    factor: Floats
+    """R of the weighted rows [1, x - mean, y - mean]."""
+    plain: Floats | None
+    """The same without precision, if there is any."""
+
+    @classmethod
+    def of(cls, sample: Sample) -> Moments:
+        y, weights = net_response(sample), row_weights(sample)
         repeats = row_weights(replace(sample, precision=None))
-        plain = _triangle(sample, y, mean, repeats)
-        sd = column_lengths(plain[1:, 1:]) / abs(plain[0, 0])
-    scale = np.where(sd > _ROUNDING * size, sd, np.where(size > 0, size, 1.0))
-    if not intercept:
-        factor = r_factor(factor[:, 1:] + factor[:, :1] * mean)
-        mean = np.zeros_like(mean)
-    factor[:, int(intercept) :] /= scale
-    noise = (np.append(np.zeros(int(intercept)), size / scale) * _ROUNDING + _SLACK) * np.sqrt(mass)
-    scaling = Scaling(intercept, np.arange(x.shape[1]), mean[:-1], scale[:-1], mean[-1], scale[-1])
-    return Reduction(scaling, factor, noise)
+        share = np.ones(len(y)) if weights is None else weights
+        mass = share.sum()
+        mean = np.append(share @ sample.x, share @ y) / mass
+        factor = _triangle(sample, y, mean, weights)
+        plain = None if sample.precision is None else _triangle(sample, y, mean, repeats)
+        n = float(len(y) if repeats is None else repeats.sum())
+        return cls(len(y), n, mass, mean, factor, plain)
+
+    def __add__(self, other: Moments) -> Moments:
+        mass = self.mass + other.mass
+        # From the heavier mean, which the lighter one may be far from.
+        light, heavy = sorted((self, other), key=lambda moments: moments.mass)
+        mean = heavy.mean + (light.mean - heavy.mean) * (light.mass / mass)
+
+        def join(first: Floats, second: Floats) -> Floats:
+            both = np.concatenate([first, second])
+            # A new centre changes only a triangle's first row.
+            both[0, 1:] += first[0, 0] * (self.mean - mean)
+            both[len(first), 1:] += second[0, 0] * (other.mean - mean)
+            return r_factor(both)
+
+        plain = None if self.plain is None or other.plain is None else join(self.plain, other.plain)
+        factor = join(self.factor, other.factor)
+        return Moments(self.n_rows + other.n_rows, self.n + other.n, mass, mean, factor, plain)
+
+    def reduction(self, intercept: bool) -> Reduction:
+        """Scale each column by its sd, counting repeated rows but not precision."""
+        mean, factor, lead = self.mean, self.factor, int(intercept)
+        sd = column_lengths(factor[1:, 1:]) / np.sqrt(self.mass)
+        size = np.hypot(sd, mean)
+        if self.plain is not None:
+            sd = column_lengths(self.plain[1:, 1:]) / abs(self.plain[0, 0])
+        scale = np.where(sd > _ROUNDING * size, sd, np.where(size > 0, size, 1.0))
+        if not intercept:
+            factor = r_factor(factor[:, 1:] + factor[:, :1] * mean)
+            mean = np.zeros_like(mean)
+        noise = (np.append(np.zeros(lead), size / scale) * _ROUNDING + _SLACK) * np.sqrt(self.mass)
+        columns = np.arange(len(mean) - 1)
+        scaling = Scaling(intercept, columns, mean[:-1], scale[:-1], mean[-1], scale[-1])
+        return Reduction(scaling, factor / np.append(np.ones(lead), scale), noise)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReducedSample(Sample):
+    """Stands for rows that were read in batches. Its arrays are empty."""
+
+    moments: Moments
+    n_read: int
+    """The rows in use, and those that were left out."""
+
+
+def reduce_rows(sample: Sample, intercept: bool) -> Reduction:
+    return Moments.of(sample).reduction(intercept)
 
 
 def net_response(sample: Sample) -> Floats:

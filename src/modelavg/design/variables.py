@@ -94,18 +94,35 @@ def reject_undefined(values: Floats, what: str, frame: Frame) -> None:
     reject(~np.isfinite(values), values, what, frame, rule)
 
 
-def learn(expression: Expression, frame: Frame) -> tuple[Variable, Values]:
-    """Decide from the rows in use how a leaf is coded, and give its values for those rows."""
-    variable = Variable(expression)
+def learn(
+    expression: Expression,
+    frame: Frame,
+    states: dict[int, dict] | None = None,
+    repeats: Floats | None = None,
+) -> tuple[Variable, Values]:
+    """Decide from the rows in use how a leaf is coded, and give its values for those rows.
+
+    With `states` already learnt, `frame` may hold only rows that stand for `repeats` rows each.
+    """
+    variable = Variable(expression, states or {})
     result = expression.evaluate(frame, variable.states)
     if isinstance(result, dict):
         variable = replace(variable, fields=tuple(result))
-    elif is_categorical(result) or (numbers := try_numbers(result)) is None:
-        variable = replace(variable, levels=_learn_levels(variable, result, frame))
+    elif (numbers := _as_numbers(result)) is None:
+        variable = replace(variable, levels=_learn_levels(variable, result, frame, repeats))
     else:
         result = numbers
     values = variable._read(result, frame)
     return probed(variable, values, frame), values
+
+
+def is_factor(result: Raw | dict[str, Raw]) -> bool:
+    """Of what an expression evaluates to."""
+    return not isinstance(result, dict) and _as_numbers(result) is None
+
+
+def _as_numbers(raw: Raw) -> Floats | None:
+    return None if is_categorical(raw) else try_numbers(raw)
 
 
 def probed(variable: Variable, values: Values, frame: Frame) -> Variable:
@@ -127,7 +144,9 @@ def _is_rowwise(variable: Variable, values: Values, frame: Frame) -> bool:
     return np.allclose(alone, among_all, rtol=1e-6, atol=1e-9 * np.abs(among_all).max(initial=0))
 
 
-def _learn_levels(variable: Variable, raw: Raw, frame: Frame) -> tuple[Any, ...]:
+def _learn_levels(
+    variable: Variable, raw: Raw, frame: Frame, repeats: Floats | None
+) -> tuple[Any, ...]:
     name = variable.expression.name
     codes, levels = read_labels(raw, variable.what)
     if variable.expression.declares_factor:
@@ -148,19 +167,20 @@ def _learn_levels(variable: Variable, raw: Raw, frame: Frame) -> tuple[Any, ...]
                 f"{variable.what} holds {kind} values, which are neither numbers nor text. "
                 f"Convert it to numbers, {way_out}."
             )
-        if _is_mistyped_number(levels, codes):
+        if _is_mistyped_number(levels, codes, repeats):
             read_numbers(raw, f"{variable.what} is mostly numbers, so it", frame, f"; or {way_out}")
-    if len(levels) > max(2, _IDENTIFIER_SHARE * len(frame)):
+    n_rows = len(frame) if repeats is None else int(repeats.sum())
+    if len(levels) > max(2, _IDENTIFIER_SHARE * n_rows):
         raise InputError(
-            f"{variable.what} has {len(levels):,} levels in {len(frame):,} rows, like an "
+            f"{variable.what} has {len(levels):,} levels in {n_rows:,} rows, like an "
             f"identifier. Either {way_out}."
         )
     return tuple(levels)
 
 
-def _is_mistyped_number(levels: list[Any], codes: np.ndarray) -> bool:
+def _is_mistyped_number(levels: list[Any], codes: np.ndarray, repeats: Floats | None) -> bool:
     # A few whole numbers as text are what `astype(str)` makes of a code, on purpose.
     are_codes = all(isinstance(level, str) and level.isdigit() for level in levels)
     if are_codes and len(levels) <= _MOST_NUMERIC_CODES:
         return False
-    return bool(looks_numeric(levels)[codes].mean() > 0.5)
+    return bool(np.average(looks_numeric(levels)[codes], weights=repeats) > 0.5)
