@@ -58,7 +58,8 @@ def bma(
     formula
         Such as `"y ~ ."` or `"log(y) ~ a * b"`. A list of formulas is itself the list of models.
     data
-        A pandas or polars frame.
+        A pandas or polars frame. A Parquet or CSV path, or a lazy polars or Dask frame, need not
+        fit in memory if the family is Gaussian.
     family
         `"gaussian"`, `"binomial"` (logistic regression) or `"poisson"`.
     models
