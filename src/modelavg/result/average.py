@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,16 @@ from modelavg._types import Floats
 from modelavg.design.encoder import Encoder
 from modelavg.design.problem import Problem
 from modelavg.priors.coefficients import Prior
-from modelavg.result import bootstrap, coefficients, intervals, prediction, settings, tables
+from modelavg.result import (
+    bootstrap,
+    checks,
+    coefficients,
+    intervals,
+    observed,
+    prediction,
+    settings,
+    tables,
+)
 from modelavg.result.bootstrap import DRAWS
 from modelavg.result.coefficients import NO_POSTERIOR, Density
 from modelavg.result.fitted import Fitted
@@ -26,6 +35,7 @@ from modelavg.result.records import Diagnostics, Outcome
 from modelavg.result.refits import Refits
 from modelavg.result.resampling import Training
 from modelavg.result.summary import summarise
+from modelavg.result.zero_weight import ZeroWeight, why_zero
 
 SINGLES = ("best", "median")
 
@@ -132,6 +142,11 @@ class Average:
         return tables.term_columns(self._fit)
 
     @property
+    def fixed_terms(self) -> tuple[str, ...]:
+        """The terms that every candidate holds, whose weight is therefore no finding."""
+        return tables.fixed_terms(self._fit)
+
+    @property
     def joint_inclusion(self) -> pd.DataFrame:
         """By pair of terms, of the heaviest 1,000: the weight on the models that hold both."""
         return tables.joint_inclusion(self._fit)
@@ -199,7 +214,27 @@ class Average:
             self._fit, self._refits, new, level, kind, draws, **given
         )
 
+    def observed(self, data: Any, **by_row: Any) -> pd.DataFrame:
+        """Each row's response `y` as the fit reads it, to set beside `predict`.
+
+        Also its `trials`, `precision`, `counts` and `offset`: from the keywords of those names,
+        or else from the fit's columns.
+        """
+        return observed.observed(self._fit, data, by_row)
+
     # How far to trust it
+
+    def checks(self, data: Any = None, **by_row: Any) -> pd.DataFrame:
+        """Size, conditioning, leverage and tails: each `value`, its `limit`, `ok` and a `detail`.
+
+        The last two need the rows. A stack has its own; otherwise pass the fitted `data`, with
+        the keywords of `observed`.
+        """
+        training = self._refits.training
+        problem = training.problem if training else None
+        if problem is None and data is not None:
+            problem = observed.with_rows(self._fit, data, by_row)
+        return checks.checks(self._fit, problem)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -228,6 +263,16 @@ class Average:
         fit = self._stacked("weight_stability")
         return bootstrap.weight_stability(fit, self._refits.bootstrap(draws, fit), level, by)
 
+    def why_zero(self, terms: str | Iterable[str], prior: str | Prior | None = None) -> ZeroWeight:
+        """Why a stack gives the model of these terms no weight.
+
+        Among several priors, the default is the one under which it comes closest.
+        """
+        fit = self._stacked("why_zero")
+        if fit.outcome.chosen_as:
+            raise InputError("why_zero is for a whole stack, not for one model taken from it.")
+        return why_zero(fit, self._refits.require_rows("why_zero"), terms, prior)
+
     # Showing and keeping
 
     def summary(self) -> Summary:
@@ -240,11 +285,11 @@ class Average:
 
         return plots.draw(self, kind, ax, **options)
 
-    def report(self, path: str | os.PathLike[str], data: Any = None) -> None:
+    def report(self, path: str | os.PathLike[str], data: Any = None, **by_row: Any) -> None:
         """Write one self-contained HTML page. With `data` it also shows the fit to those rows."""
         from modelavg import report
 
-        report.write(self, path, data)
+        report.write(self, path, data, **by_row)
 
     @property
     def settings(self) -> dict[str, str]:

@@ -13,7 +13,7 @@ from modelavg._errors import NoModeError
 from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.design.problem import Problem
-from modelavg.design.scaling import combine
+from modelavg.design.scaling import Scaling, combine
 from modelavg.design.space import Models, Space
 from modelavg.families.ensemble import Ensemble
 from modelavg.families.fitter import make_fitters
@@ -69,10 +69,7 @@ def stack_outcome(
     """Also the means of the candidates that have weight, in the outcome's order."""
     pool, weights, scaling = stacked.pool, stacked.solution.weights, problem.reduction.scaling
     losses = np.append(own_losses(pool, held_out), stacked.solution.objective)
-    if held_out.loss == "log":
-        losses += held_out.counts.sum() * math.log(scaling.y_scale)
-    else:
-        losses *= scaling.y_scale**2
+    losses = losses_in_data_units(losses, held_out, scaling)
     losses, objective = losses[:-1], float(losses[-1])
     order = np.lexsort((losses, weights == 0))[: max(SHORTLIST, np.count_nonzero(weights))]
     order = order[np.argsort(-weights[order], kind="stable")]
@@ -82,6 +79,12 @@ def stack_outcome(
     outcome = _weighted(problem, top, means, losses[order], workers)
     best_alone = replace(every[best], score=losses[best])
     return replace(outcome, best=best_alone, objective=objective, gap=stacked.solution.gap), means
+
+
+def losses_in_data_units(losses: Floats, held_out: HeldOut, scaling: Scaling) -> Floats:
+    if held_out.loss == "log":
+        return losses + held_out.counts.sum() * math.log(scaling.y_scale)
+    return losses * scaling.y_scale**2
 
 
 def single_outcome(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 
@@ -42,6 +44,12 @@ def term_columns(fit: Fitted) -> dict[str, tuple[str, ...]]:
         for term in design.terms
         if term.name in names
     }
+
+
+def fixed_terms(fit: Fitted) -> tuple[str, ...]:
+    listed, count = fit.problem.space.listed, len(fit.free_terms)
+    held = np.zeros(count, dtype=bool) if listed is None else listed.terms.all(axis=0)
+    return tuple(compress(fit.term_names, fit.by_term(held, True)))
 
 
 def models(fit: Fitted, most: int | None = None) -> pd.DataFrame:
