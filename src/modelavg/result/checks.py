@@ -110,9 +110,8 @@ def _by_row(fit: Fitted, problem: Problem, columns: Ints, which: str) -> Iterato
         errors = (sample.y - mean) / scaling.y_scale
         squares = errors**2 * (ones if sample.precision is None else sample.precision)
         second, fourth = (np.average(squares**k, weights=sample.counts) for k in (1, 2))
-        detail = (
-            f"Normal errors have 3. Largest in row {problem.row_names(squares.argmax()[None])}."
-        )
+        largest = problem.row_names(squares.argmax(axis=0, keepdims=True))
+        detail = f"Normal errors have 3. Largest in row {largest}."
         yield _Check(
             "residual kurtosis", fourth / second**2 if second > 1e-20 else 0.0, 6.0, detail
         )

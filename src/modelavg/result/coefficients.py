@@ -105,8 +105,8 @@ def variance_split(fit: Fitted) -> pd.DataFrame:
 def density(fit: Fitted, column: str) -> Density:
     from scipy.special import betaln
 
-    mixture: Any = sampled_of(fit).mixture
     at = fit.find_column(column)
+    mixture: Any = sampled_of(fit).mixture
     location, scale = mixture.describe(
         coefficient_rows(fit, np.array([at])),
         lambda _, *parts: np.vstack(parts),

@@ -71,10 +71,10 @@ def _reduces_to(sample: Sample, problem: Problem) -> bool:
     """Whether the columns' means, scales and products with the response are the problem's."""
     known = problem.reduction
     again = reduce_rows(sample, problem.design.intercept).select(known.scaling.columns)
-    products = [each.factor.T @ each.factor[:, -1] for each in (again, known)]
+    found, fitted = (each.factor.T @ each.factor[:, -1] for each in (again, known))
     shift = (again.scaling.centre - known.scaling.centre) / known.scaling.scale
     return (
-        np.allclose(*products, rtol=0, atol=1e-6 * products[1][-1])
+        np.allclose(found, fitted, rtol=0, atol=1e-6 * fitted[-1])
         and np.allclose(again.scaling.scale, known.scaling.scale, rtol=1e-6, atol=0)
         and np.allclose(shift, 0, atol=1e-5)
     )

@@ -80,12 +80,17 @@ def _settings(problem: Problem, outcome: Outcome, priors: Sequence[str]) -> Tabl
 
 def _search(outcome: Outcome) -> str:
     if (chains := outcome.chains) is not None:
-        return f"sampled, by {len(chains.inclusion)} chains of {chains.steps:,} steps"
+        return (
+            f"sampled, by {len(chains.inclusion)} chains of {chains.steps:,} steps; "
+            f"largest mc_error {chains.mc_error.max(initial=0):.2g}"
+        )
     if outcome.gap is not None:
         certified = np.isfinite(outcome.gap)
-        return f"optimality gap {outcome.gap:.1g}" if certified else "local search, not certified"
+        return (
+            f"exact, to a gap of {outcome.gap:.1g}" if certified else "local search, not certified"
+        )
     if outcome.skipped_mass > 0:
-        return f"exact, but for models with at most {outcome.skipped_mass:.2g} of the probability"
+        return f"exact; skipped_mass at most {outcome.skipped_mass:.2g}"
     return "exact"
 
 

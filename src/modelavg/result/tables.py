@@ -49,7 +49,7 @@ def term_columns(fit: Fitted) -> dict[str, tuple[str, ...]]:
 def fixed_terms(fit: Fitted) -> tuple[str, ...]:
     listed, count = fit.problem.space.listed, len(fit.free_terms)
     held = np.zeros(count, dtype=bool) if listed is None else listed.terms.all(axis=0)
-    return tuple(compress(fit.term_names, fit.by_term(held, True)))
+    return tuple(compress(fit.term_names, fit.by_term(np.asarray(held), True)))
 
 
 def models(fit: Fitted, most: int | None = None) -> pd.DataFrame:
