@@ -50,7 +50,8 @@ def can_batch(plan: Plan, problem: Problem) -> bool:
     if isinstance(method, BMA):
         student = plan.family == "gaussian" and any(isinstance(p, StudentT) for p in priors)
         return not (student or plan.odds(problem).dilution)
-    if plan.may_cap(problem) and against_overfitting(problem)[0] is not problem:
+    may_cap = plan.default_list and problem.kind == "all"
+    if may_cap and against_overfitting(problem)[0] is not problem:
         return False
     # Free weights can leak in leave-one-out, or outnumber the rows, and are then refused.
     safe = method.constraint == "simplex" or (method.cv != "loo" and count < problem.n)

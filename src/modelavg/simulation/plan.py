@@ -29,8 +29,8 @@ class Plan:
     """The candidates' terms and columns, without rows."""
     family: str
     priors: tuple[Prior, ...]
-    by_default: bool
-    """Whether no prior was given."""
+    default_list: bool
+    """Whether neither a prior nor a cap was given, so that a stack may limit its own list."""
 
     @staticmethod
     def of(method: Method, candidates: Candidates, design: Design, family: str, n: int) -> Plan:
@@ -44,7 +44,14 @@ class Plan:
             if folded and int(method.cv) > n:
                 raise InputError(f"cv must be at most the {n} rows; got {method.cv}.")
         check_supported(request)
-        return Plan(method, candidates, design, family, priors, given is None)
+        return Plan(
+            method,
+            candidates,
+            design,
+            family,
+            priors,
+            given is None and candidates.max_terms is None,
+        )
 
     @property
     def width(self) -> int:
@@ -61,11 +68,6 @@ class Plan:
         return (
             isinstance(method, BMA) or method.best or method.constraint in ("simplex", "truncated")
         )
-
-    def may_cap(self, problem: Problem) -> bool:
-        """Whether this is a default stack, which limits its own list where rows are few."""
-        unlimited = self.candidates.max_terms is None and problem.kind == "all"
-        return isinstance(self.method, Stack) and self.by_default and unlimited
 
     def sample(self, *parts: Rows) -> Sample:
         """The rows of the first replication of each part."""

@@ -9,21 +9,17 @@ import numpy as np
 
 from modelavg._common import searching
 from modelavg._parallel import Workers
+from modelavg._stack import _Method as StackMethod
 from modelavg._types import Floats
-from modelavg.design.problem import Problem
 from modelavg.design.space import Models
 from modelavg.families.fitter import make_fitters
-from modelavg.holdout.glm import GlmHeldOut
 from modelavg.holdout.linear import LinearHeldOut
-from modelavg.holdout.scores import HeldOut
 from modelavg.holdout.splits import Split, Splits
-from modelavg.result.outcomes import fitted_means, posterior_outcome, stack_outcome
+from modelavg.result.outcomes import fitted_means, posterior_outcome
 from modelavg.result.records import Outcome
 from modelavg.search.averaging import Averaging, exact_search
-from modelavg.search.default_list import against_overfitting
 from modelavg.search.limits import check_size
 from modelavg.search.model_mass import ModelMass
-from modelavg.search.stack_search import SIGNED, find_stack, refuse_leaky_list, refuse_leaky_weights
 from modelavg.simulation.methods import Stack
 from modelavg.simulation.plan import Fits, Plan, dealing_order, with_sample
 from modelavg.simulation.process import Rows
@@ -80,23 +76,11 @@ class Single:
         return posterior_outcome(Averaging(fitters, mass, Workers(), 0), {})
 
     def _stack(self, plan: Plan, method: Stack) -> Outcome:
-        problem, extra = self._problem, self._problem.space.model([])[:0]
-        if plan.may_cap(problem):
-            problem, extra = against_overfitting(problem)
+        listed = plan.candidates
+        which = (listed.models, listed.always, listed.max_terms, plan.priors, plan.default_list)
         splits = None if method.loss == "mallows" else self._splits(method.cv)
-        held_out: HeldOut
-        if plan.family == "gaussian" or splits is None:
-            held_out = LinearHeldOut(problem, plan.priors, splits, method.loss)
-        else:
-            held_out = GlmHeldOut(problem, plan.priors, splits, method.loss, Workers())
-        if method.constraint in SIGNED:
-            refuse_leaky_list(problem, held_out, method.constraint, method.cv == "loo")
-        stacked = find_stack(problem, held_out, extra, method.constraint, Workers())
-        outcome, means = stack_outcome(problem, held_out, stacked, Workers())
-        if method.constraint != "simplex" and method.cv == "loo":
-            training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])
-            refuse_leaky_weights(stacked.solution.objective, training, held_out, method.constraint)
-        return outcome
+        stack = StackMethod(plan.family, *which, method.loss, method.constraint)
+        return stack.solve(self._problem, splits, Workers())[1]
 
     def _splits(self, cv: str | int) -> Splits:
         if isinstance(cv, str):
@@ -106,8 +90,7 @@ class Single:
 
     def _in_data_units(self, working: Floats) -> Floats:
         """By model, with a zero for an absent intercept and for each dropped column."""
-        problem: Problem = self._problem
-        scaling = problem.reduction.scaling
+        scaling = self._problem.reduction.scaling
         coefficients = np.zeros((len(working), self._plan.width))
         places = np.append(np.zeros(int(scaling.intercept), dtype=int), scaling.columns + 1)
         coefficients[:, places] = scaling.to_data_units(working.T).T
