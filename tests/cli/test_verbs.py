@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import modelavg as mv
-from modelavg.cli.fit import prepare
+from modelavg.cli.arguments import prepare
 from modelavg.cli.options import Columns, Fitting, Source
 from modelavg.cli.priors import parse_model_prior, parse_prior
 from modelavg.cli.results import _plain

@@ -8,7 +8,7 @@ import sys
 import threading
 
 _INTERRUPTED = 130
-_SECONDS_TO_TIDY_UP = 2.0
+_SECONDS_TO_TIDY_UP = 5.0
 _SHOW_CURSOR = "\x1b[?25h"
 
 _interrupted = threading.Event()

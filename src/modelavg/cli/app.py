@@ -1,10 +1,11 @@
 """The verbs. The library is imported only once one of them runs, so that help is quick."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import modelavg
+from modelavg.cli import studies
 from modelavg.cli.messages import reporting
 from modelavg.cli.options import (
     Columns,
@@ -14,6 +15,8 @@ from modelavg.cli.options import (
     Json,
     ModelPrior,
     Output,
+    Predicting,
+    Searching,
     Source,
     Weighing,
     option,
@@ -58,10 +61,8 @@ def bma(
     columns: Columns,
     fitting: Fitting,
     output: Output,
+    searching: Searching,
     model_prior: ModelPrior = None,
-    search: Annotated[
-        str | None, option("NAME", "auto (the default), or exact to allow a longer job.")
-    ] = None,
 ) -> None:
     """Weight regressions by their posterior probability.
 
@@ -70,13 +71,15 @@ def bma(
       modelavg bma uscrime --target y
       modelavg bma uscrime --target y --prior g:100 --model-prior uniform --json
       modelavg bma sales.csv --formula "sales ~ . - id" --always price
+      modelavg bma sales.xlsx --target sales --report sales.html --save sales.fit
     """
     with reporting():
-        from modelavg.cli.fit import prepare
-        from modelavg.cli.results import show_average
+        from modelavg.cli.fit import fit
+        from modelavg.cli.search import parse_search
 
-        job = prepare(source, columns, fitting, model_prior=model_prior, search=search)
-        show_average(job.run(modelavg.bma), output)
+        own: dict[str, Any] = {"search": parse_search(searching), "device": searching.device}
+        own |= {"model_prior": model_prior}
+        fit("bma", source, columns, fitting, output, searching.checkpoint, **own)
 
 
 @app.command()
@@ -102,11 +105,10 @@ def stack(
       modelavg stack sales.csv --target sales --cv 5 --groups shop
     """
     with reporting():
-        from modelavg.cli.fit import prepare
-        from modelavg.cli.results import show_average
+        from modelavg.cli.fit import fit
 
-        own = {"loss": loss, "constraint": constraint, "cv": cv, "groups": groups}
-        show_average(prepare(source, columns, fitting, **own).run(modelavg.stack), output)
+        own: dict[str, Any] = {"loss": loss, "constraint": constraint, "cv": cv, "groups": groups}
+        fit("stack", source, columns, fitting, output, **own)
 
 
 @app.command()
@@ -151,12 +153,40 @@ def compare(
       modelavg compare sales.csv --target sales --method bma --method stack --cv time
     """
     with reporting():
-        from modelavg.cli.fit import prepare
-        from modelavg.cli.results import show_comparison
+        from modelavg.cli.fit import fit
 
-        scoring = {"cv": cv, "groups": groups, "loss": loss, "level": level, "intervals": intervals}
-        job = prepare(source, columns, fitting, methods=methods, model_prior=model_prior, **scoring)
-        show_comparison(job.run(modelavg.compare), output)
+        own: dict[str, Any] = {"methods": methods, "cv": cv, "groups": groups, "loss": loss}
+        own |= {"level": level, "intervals": intervals, "model_prior": model_prior}
+        fit("compare", source, columns, fitting, output, **own)
+
+
+@app.command()
+@with_option_groups
+def predict(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help="A fit that --save wrote.")],
+    source: Source,
+    predicting: Predicting,
+    out: Annotated[
+        str | None, option("PATH", "Write here, not to standard output.", "--out", "--output", "-o")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Predict new rows from a saved fit.
+
+    The output is CSV, with one row for each row of FILE.
+
+    \b
+    Examples:
+      modelavg bma sales.csv --target sales --save sales.fit
+      modelavg predict sales.fit new.csv --keep shop --interval --out forecast.csv
+    """
+    with reporting():
+        from modelavg.cli.paths import check_outputs
+        from modelavg.cli.predict import predictions
+        from modelavg.cli.results import show_table
+
+        check_outputs({"--out": out}, [model, source.file])
+        show_table(predictions(modelavg.load(model), source, predicting), json, out)
 
 
 @app.command()
@@ -177,3 +207,7 @@ def weights(source: Source, weighing: Weighing, json: Json = False) -> None:
         from modelavg.cli.weights import weigh
 
         show_weights(weigh(source, weighing), json)
+
+
+app.command()(studies.simulate)
+app.command()(studies.reproduce)

@@ -71,7 +71,7 @@ def as_values(column: pd.Series, source: Source, *, codes_too: bool = False) -> 
     if is_text(column):
         column = relabelled(column, read)
     # A blank row makes floats of whole numbers, which would show in a factor's levels.
-    if column.dtype.kind == "f" and column.notna().all() and is_whole(column):
+    if column.dtype.kind == "f" and is_whole(column) and column.notna().all():
         return column.astype(np.int64)
     return column
 

@@ -133,6 +133,8 @@ Json = Annotated[bool, switch("--json", "Print JSON, for programs.")]
 @dataclass(frozen=True)
 class Output:
     json: Json = False
+    report: Annotated[str | None, option("PATH", "Write a self-contained HTML report.")] = None
+    save: Annotated[str | None, option("PATH", "Save the fit, for `modelavg predict`.")] = None
 
 
 Constraint = Annotated[
@@ -150,6 +152,23 @@ ModelPrior = Annotated[
     ),
 ]
 Groups = Annotated[str | None, option("COLUMN", "Rows of one group are held out together.")]
+
+
+@dataclass(frozen=True)
+class Searching:
+    search: Annotated[str | None, option("NAME", "auto (the default), exact or mcmc.")] = None
+    tolerance: Annotated[
+        float | None, option("P", "Exact: the most probability that skipped models may hold.")
+    ] = None
+    checkpoint: Annotated[
+        str | None, option("PATH", "Exact: keep progress here, and resume from it.")
+    ] = None
+    mc_error: Annotated[
+        float | None, option("SE", "MCMC: the error of inclusion probabilities to reach.")
+    ] = None
+    chains: Annotated[int | None, option("N", "MCMC: the number of chains.")] = None
+    max_steps: Annotated[int | None, option("N", "MCMC: the most steps in all.")] = None
+    device: Annotated[str | None, option("NAME", "cpu (the default) or cuda.")] = None
 
 
 @dataclass(frozen=True)

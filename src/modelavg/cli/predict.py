@@ -105,7 +105,14 @@ def _as_levels(column: pd.Series, levels: tuple[Any, ...], source: Source) -> pd
         if label.lower() in MISSING_MARKS:
             return None
         (value,) = as_values(pd.Series([label]), source, codes_too=True).tolist()
-        return by_value.get(value, label)
+        if value in by_value:
+            return by_value[value]
+        if alike := [level for level in levels if essence(str(level)) == essence(label)]:
+            raise InputError(
+                f"Column {column.name!r} has {label!r} in row {(column == label).idxmax()}, where "
+                f"the fit had {alike[0]!r}. If they are one label, pass --merge-labels."
+            )
+        return label
 
     if not is_text(column) and column.dtype.kind == "f":
         column = column.convert_dtypes()  # or a missing value would make "1.0" of "1"

@@ -13,7 +13,6 @@ import pandas as pd
 
 from modelavg._files import write_atomically
 from modelavg.cli.messages import tell
-from modelavg.cli.options import Output
 from modelavg.result.layout import Section, Summary, Table, printable
 
 if TYPE_CHECKING:
@@ -25,12 +24,12 @@ _FORMULA_START = re.compile(r"\s*[=+@-]|\t")
 _PLAIN_NUMBER = re.compile(r"[-+](?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 
 
-def show_average(average: "Average", output: Output) -> None:
-    _print(_json(_members(average)) if output.json else average.summary())
+def show_average(average: "Average", as_json: bool) -> None:
+    _print(_json(_members(average)) if as_json else average.summary())
 
 
-def show_comparison(comparison: "Comparison", output: Output) -> None:
-    if not output.json:
+def show_comparison(comparison: "Comparison", as_json: bool) -> None:
+    if not as_json:
         _print(comparison.summary())
         return
     members = {

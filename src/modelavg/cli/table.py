@@ -64,7 +64,8 @@ def interpret(
         {
             name: cells[place] if name in as_text else as_values(cells[place], source)
             for place, name in names.items()
-        }
+        },
+        copy=False,
     )
     if source.skip_footer is None and not to_predict:
         check_last_row(table)
@@ -73,8 +74,8 @@ def interpret(
 
 def _rows_of_data(grid: Grid, source: Source, keep_empty: bool) -> pd.DataFrame:
     cells = grid.cells.iloc[source.skip_units :]
-    cells = pd.DataFrame({place: trimmed(cells[place], source) for place in cells})
-    filled = cells.notna().any(axis="columns")
+    cells = pd.DataFrame({place: trimmed(cells[place], source) for place in cells}, copy=False)
+    filled = pd.Series(cells.notna().to_numpy().any(axis=1), cells.index)
     if source.skip_footer:
         footer = cells.index[filled][-source.skip_footer :]
         cells = cells[cells.index < footer[0]] if len(footer) else cells
