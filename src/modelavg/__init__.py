@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from modelavg import datasets, weights
     from modelavg._bma import bma
     from modelavg._stack import stack
+    from modelavg.comparison import compare
     from modelavg.priors.coefficients import GPrior, HyperG, Normal, StudentT
     from modelavg.priors.models import Bernoulli, BetaBinomial, Dilution
     from modelavg.result.average import Average
@@ -36,6 +37,7 @@ __all__ = [
     "Normal",
     "StudentT",
     "bma",
+    "compare",
     "datasets",
     "stack",
     "weights",

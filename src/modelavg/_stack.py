@@ -111,7 +111,7 @@ def stack(
     design, encoder = build_design(formula, data, family=family, **by_row)
     models, always = _repeatable(models), _repeatable(always)
     default_list = prior is None and max_terms is None
-    method = _Method(family, models, always, max_terms, priors, default_list, loss, constraint)
+    method = StackMethod(family, models, always, max_terms, priors, default_list, loss, constraint)
     with serial_blas():
         problem = method.prepare(design)
         splits = (
@@ -143,7 +143,7 @@ def _repeatable(argument: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class _Method:
+class StackMethod:
     """A stack from its encoded rows on. Intervals run all of it again, on other rows."""
 
     family: str

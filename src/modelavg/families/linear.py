@@ -181,10 +181,12 @@ class LinearFits:
         width = self._fitter.evidence.n_free
         return self._fitter.with_base(mixture_estimate(spreads, width, noise))
 
-    def components(self, weights: Floats) -> tuple[Projection, list[Components]]:
+    def components(
+        self, weights: Floats, quantum: float = 1e-100
+    ) -> tuple[Projection, list[Components]]:
         """The mixture, with each heavy model's posterior over g cut into strata."""
         evidence, groups = self._fitter.evidence, []
-        budget = 10_000 if len(weights) <= 1024 else 2_000
+        budget = min(10_000 if len(weights) <= 1024 else 2_000, 1 / quantum)
         for batch in self._batches:
             size, weight = batch.columns.shape[1], weights[batch.index]
             strata = np.column_stack([np.arange(len(weight)), weight, *batch.scores[1:]])

@@ -78,7 +78,10 @@ class Averaging:
         workers: Workers,
         seed: int,
         search: Exact | MCMC | None = None,
+        quantum: float | None = None,
     ) -> None:
+        """Intervals sample the models that are lighter than `quantum`, if it is given."""
+        self._quantum = quantum or 0.0
         self.mass, self.workers, self._seed, self.search = mass, workers, seed, search or Exact()
         priors = [fitter.prior for fitter in fitters]
         self._shares = np.array([-math.log(priors.count(prior)) for prior in priors])
@@ -116,7 +119,7 @@ class Averaging:
         if posterior is None:
             raise AllSingularError
         self.skipped_mass = math.exp(log_skipped - np.logaddexp(log_skipped, posterior.log_mass))
-        self._quantum = _QUANTUM if posterior.n_models > _KEEP_ALL else 1e-100
+        self._quantum = self._quantum or (_QUANTUM if posterior.n_models > _KEEP_ALL else 1e-100)
         if isinstance(first := fitters[0], GlmFitter):
             drawn, _ = reservoir.draw(posterior.log_mass, _PREDICTION_QUANTUM)
             self.ensemble = Ensemble.of(first.rows.link, drawn, len(posterior.estimate.mean))
@@ -165,6 +168,6 @@ class Averaging:
         components, column_weight = [], np.zeros(self.mass.space.n_columns)
         for fitter, models, weights in drawn:
             weights = np.where(weights < quantum, rest / max(light.sum(), 1), weights)
-            components.append(fitter.fit(models).components(weights))
+            components.append(fitter.fit(models).components(weights, quantum))
             column_weight += weights @ models.columns
         return Sampled(Mixture(components), column_weight, math.sqrt(rest * quantum) / 2)

@@ -27,6 +27,7 @@ def average(
     seed: int,
     auto_seconds: float | None = None,
     sampler: MCMC = _SAMPLER,
+    quantum: float | None = None,
 ) -> Averaging:
     """Without a `search`, `sampler` takes over past `auto_seconds`. A list of models is always
     enumerated, since a chain would have to score them all too."""
@@ -45,4 +46,4 @@ def average(
         )
     way_out = "Use search='mcmc', or set max_terms." if space.listed is None else "Give fewer."
     check_size(space.size, seconds, _MOST_SECONDS, way_out)
-    return Averaging(fitters, mass, workers, seed, search)
+    return Averaging(fitters, mass, workers, seed, search, quantum)
