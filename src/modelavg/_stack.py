@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
@@ -29,7 +30,13 @@ from modelavg.result.outcomes import stack_outcome
 from modelavg.result.records import Outcome
 from modelavg.result.resampling import Training
 from modelavg.search.default_list import against_overfitting
-from modelavg.search.stack_search import SIGNED, find_stack, refuse_leaky_list, refuse_leaky_weights
+from modelavg.search.stack_search import (
+    SEARCHES,
+    SIGNED,
+    find_stack,
+    refuse_leaky_list,
+    refuse_leaky_weights,
+)
 from modelavg.weights.squares import CONSTRAINTS
 
 LOSSES = ("squared", "log", "mallows")
@@ -46,6 +53,7 @@ def stack(
     constraint: str = "simplex",
     cv: Any = "loo",
     groups: Any = None,
+    search: str = "auto",
     always: str | Sequence[str] | None = None,
     max_terms: int | None = None,
     precision: Any = None,
@@ -78,6 +86,9 @@ def stack(
         `"loo"`, a number of folds, a scikit-learn splitter, or (train, test) row positions.
     groups
         A column name or an array. A group's rows are held out together.
+    search
+        `"exact"` prices every subset; `"local"` only those near the stack's, and certifies nothing.
+        `"auto"` is exact up to about two minutes' work.
     n_jobs, progress
         As for `bma`.
     random_state
@@ -94,6 +105,7 @@ def stack(
     check_choice("family", family, FAMILIES)
     check_choice("loss", loss, LOSSES)
     check_choice("constraint", constraint, CONSTRAINTS)
+    check_choice("search", search, SEARCHES)
     priors = resolve_priors(prior, default_prior("stack", family))
     resampled = groups is not None or not (isinstance(cv, str) and cv == "loo")
     check_supported(Request("stack", family, priors, loss, constraint, resampled))
@@ -111,7 +123,9 @@ def stack(
     design, encoder = build_design(formula, data, family=family, **by_row)
     models, always = _repeatable(models), _repeatable(always)
     default_list = prior is None and max_terms is None
-    method = StackMethod(family, models, always, max_terms, priors, default_list, loss, constraint)
+    method = StackMethod(
+        family, models, always, max_terms, priors, default_list, loss, constraint, search
+    )
     with serial_blas():
         problem = method.prepare(design)
         splits = (
@@ -126,6 +140,7 @@ def stack(
         "loss": loss,
         "constraint": constraint,
         "cv": cv,
+        "search": search,
         "always": always,
         "max_terms": max_terms,
         **by_row,
@@ -154,6 +169,7 @@ class StackMethod:
     default_list: bool
     loss: str
     constraint: str
+    search: str = "auto"
 
     def prepare(self, design: Design) -> Problem:
         problem = prepare(design, self.family, self.models, self.always, self.max_terms)
@@ -177,7 +193,7 @@ class StackMethod:
             leaves_one_out = splits is not None and splits.folds is None
             if constraint in SIGNED:
                 refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
-            stacked = find_stack(problem, held_out, extra, constraint, workers)
+            stacked = find_stack(problem, held_out, extra, constraint, workers, self.search)
             outcome, means = stack_outcome(problem, held_out, stacked, workers)
             if constraint != "simplex" and leaves_one_out:
                 training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])
@@ -189,7 +205,8 @@ class StackMethod:
             (fitter,) = make_fitters(problem, [priors[best.prior[0]]])
             problem = _note_rows(problem, held_out, pool)
             problem = with_warnings(problem, len(np.unique(pool.model)), best.models, fitter)
-        n_models = len(pool.prior) if space.listed else round(space.size + len(extra)) * len(priors)
+        pooled = space.listed or math.isinf(stacked.solution.gap)
+        n_models = len(pool.prior) if pooled else round(space.size + len(extra)) * len(priors)
         loss = self.loss + (f", by {splits.label}" if splits else "")
         settings = {"Loss": loss, "Weights": constraint}
         return problem, replace(outcome, settings=settings, n_models=n_models)

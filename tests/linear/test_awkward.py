@@ -218,10 +218,9 @@ def test_refusals_name_the_cause(method, settings, message, frame):
 def test_too_few_rows_and_too_many_models(method, frame):
     with pytest.raises(mv.InputError, match="Too few rows"):
         method("y ~ .", frame[:2])
-    exact = {"search": "exact"} if method is mv.bma else {}
     for formula, p in (("y ~ .", 70), ("y ~ .**2", 12)):
         with pytest.raises(mv.InputError, match=r"years.*max_terms"):
-            method(formula, correlated(0, 500, p), **exact)
+            method(formula, correlated(0, 500, p), search="exact")
 
 
 def test_the_summary_names_terms_that_stand_in_for_each_other():

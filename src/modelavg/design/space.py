@@ -84,6 +84,13 @@ class Space:
         term, margin = self.margin_pairs
         return allowed & (terms[:, margin] >= terms[:, term]).all(axis=1)
 
+    def may_flip(self, terms: Bools) -> Bools:
+        """Which terms could leave or join this model, one at a time."""
+        room = (terms.sum() < self.max_terms) * (self.max_columns - self.widths[terms].sum())
+        allowed, (term, margin) = terms | (self.widths <= room), self.margin_pairs
+        allowed[term[~terms[margin]]] = allowed[margin[terms[term]]] = False
+        return allowed
+
     @cached_property
     def margin_pairs(self) -> Ints:
         """Two rows: each term, with each of its margins."""

@@ -11,6 +11,7 @@ from modelavg.design.rank import project
 from modelavg.families.evidence import Evidence
 from modelavg.families.fitter import Fitter
 from modelavg.families.glm import GlmFitter
+from modelavg.families.newton import GlmRows
 from modelavg.priors.coefficients import Criterion, GPrior, Prior, StudentT
 from modelavg.priors.covariance import working_covariance
 
@@ -33,13 +34,7 @@ def quadratic_form(fitter: Fitter, near: Bools | None) -> Quadratic:
     rows, problem = fitter.rows, fitter.rows.problem
     space, n_base = problem.space, problem.n_base
     model = space.model([]) if near is None else space.models(near)
-    linear = fitter.means(model)[0] @ rows.columns
-    mean = rows.link.mean(linear + rows.offset)
-    # Under separation most variances vanish, and would leave the rows no say on other models.
-    variance = rows.link.variance(mean)
-    variance = np.maximum(variance, 1e-3 * np.average(variance, weights=rows.weight) + 1e-12)
-    working = np.vstack([rows.columns, linear + (rows.y - mean) / variance])
-    working *= np.sqrt(rows.weight * variance)
+    working, variance = working_rows(rows, fitter.means(model)[0] @ rows.columns)
     every = np.arange(len(working))
     residual = project(working.T, np.zeros(len(every)), every[:n_base], every[n_base:]).residual
 
@@ -53,6 +48,17 @@ def quadratic_form(fitter: Fitter, near: Bools | None) -> Quadratic:
     total = max(float(residual[:, -1] @ residual[:, -1]), 1e-300)
     evidence = Evidence(prior, problem.n, n_base, space.n_columns, problem.n - n_base, total, 1.0)
     return Quadratic(residual, variances, evidence)
+
+
+def working_rows(rows: GlmRows, linear: Floats) -> tuple[Floats, Floats]:
+    """The columns and response of a Newton step from this predictor; and each row's variance."""
+    mean = rows.link.mean(linear + rows.offset)
+    # Under separation most variances vanish, and would leave the rows no say on other models.
+    variance = rows.link.variance(mean)
+    variance = np.maximum(variance, 1e-3 * np.average(variance, weights=rows.weight) + 1e-12)
+    working = np.vstack([rows.columns, linear + (rows.y - mean) / variance])
+    working *= np.sqrt(rows.weight * variance)
+    return working, variance
 
 
 def _variances(prior: Prior, covariance: Floats | None) -> Floats | None:

@@ -47,6 +47,9 @@ class Duals(NamedTuple):
     weights: Floats
     mixture: Floats
     floor: float
+    used: Ranking
+    """The stack's candidates, scored by their weights."""
+    objective: float
 
 
 class TreePricer:

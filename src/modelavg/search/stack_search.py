@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from dataclasses import replace
+
 import numpy as np
 
 from modelavg._errors import InputError
@@ -12,21 +15,31 @@ from modelavg.holdout.linear import LinearHeldOut
 from modelavg.holdout.scores import Candidates, HeldOut
 from modelavg.search import stacking
 from modelavg.search.limits import check_size
+from modelavg.search.local_pricing import LocalPricer
 from modelavg.search.pricing import TreePricer, has_price_tree
 from modelavg.search.stacking import ListPricer, Stacked, evaluate_all, generate_columns, solve
 
 SIGNED = ("none", "sum-to-one", "truncated")
 """The constraints whose weights may be negative, at least on the way."""
 
-_MOST_SECONDS = 7200.0
+SEARCHES = ("auto", "exact", "local")
+AUTO_SECONDS = 120.0
+"""Estimated, on one core: "auto" searches locally where pricing every model would take longer."""
+_MOST_SECONDS = 86400.0
 _MOST_CELLS = 1 << 28
 _PASSES = 10
 
 
 def find_stack(
-    problem: Problem, held_out: HeldOut, extra: Models, constraint: str, workers: Workers
+    problem: Problem,
+    held_out: HeldOut,
+    extra: Models,
+    constraint: str,
+    workers: Workers,
+    search: str = "auto",
+    auto_seconds: float = AUTO_SECONDS,
 ) -> Stacked:
-    """`extra` models join the space's."""
+    """`extra` models join the space's. A local search has an infinite gap."""
     space, per_model = problem.space, len(held_out.rows) * len(held_out.priors)
     if space.listed is not None and space.size * per_model > _MOST_CELLS:
         raise InputError(
@@ -38,19 +51,23 @@ def find_stack(
     with_tree = linear is not None and space.listed is None and has_price_tree(linear)
     # Without a tree every pass refits every model, so one big matrix is better while it fits.
     few = space.size <= stacking.FEW_MODELS * (1 if with_tree else max(1, (1 << 20) // per_model))
-    if space.listed is not None or few or constraint in SIGNED:
+    seconds = (
+        (1 if few else _PASSES) * space.size * (per_model + 50) * (1e-9 if with_tree else 2e-7)
+    )
+    local = search == "local" or (search == "auto" and seconds > auto_seconds)
+    local &= space.size > stacking.FEW_MODELS
+    if space.listed is not None or (few and not local) or constraint in SIGNED:
         parts = list(evaluate_all(held_out, space, workers))
         parts += [held_out.evaluate(extra)] if len(extra) else []
         return solve(Candidates.join(parts), held_out, constraint)
-    seconds = _PASSES * space.size * (per_model + 50) * (1e-9 if with_tree else 2e-7)
-    check_size(
-        space.size,
-        seconds,
-        _MOST_SECONDS,
-        "Set max_terms, or give fewer terms or a list of models.",
-    )
-    pricer = TreePricer(linear, space) if linear and with_tree else ListPricer(held_out, space)
     first = Models.join([space.model([]), extra])
+    if local:
+        found = generate_columns(
+            held_out, LocalPricer(problem, held_out), first, constraint, workers
+        )
+        return replace(found, solution=replace(found.solution, gap=math.inf))
+    check_size(space.size, seconds, _MOST_SECONDS, "Use search='local', or set max_terms.")
+    pricer = TreePricer(linear, space) if linear and with_tree else ListPricer(held_out, space)
     return generate_columns(held_out, pricer, first, constraint, workers)
 
 

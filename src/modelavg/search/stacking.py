@@ -95,9 +95,10 @@ def generate_columns(
 def _duals(stacked: Stacked, held_out: HeldOut, constraint: str) -> Duals:
     pool, weights, objective = stacked.pool, stacked.solution.weights, stacked.solution.objective
     used = np.flatnonzero(weights)
+    stack = Ranking(pool.models[pool.model[used]], weights[used], pool.prior[used]), objective
     if held_out.loss == "log":
         mixture = np.logaddexp.reduce(pool.values[used] + np.log(weights[used, None]), axis=0)
-        return Duals(held_out.counts / held_out.counts.sum(), mixture, 1 + _GAP)
+        return Duals(held_out.counts / held_out.counts.sum(), mixture, 1 + _GAP, *stack)
     error = weights[used] @ pool.values[used]
     floor = _GAP * objective / 2 - error @ error - weights @ pool.penalty / 2
     if constraint == "nonnegative":
@@ -107,7 +108,7 @@ def _duals(stacked: Stacked, held_out: HeldOut, constraint: str) -> Duals:
         error = residual
     # Nothing improves on a perfect fit, though rounding would suggest otherwise for ever.
     perfect = objective <= held_out.least_rss
-    return Duals(error, np.zeros(len(error)), np.inf if perfect else float(floor))
+    return Duals(error, np.zeros(len(error)), np.inf if perfect else float(floor), *stack)
 
 
 @dataclass(frozen=True)
