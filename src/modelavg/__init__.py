@@ -13,11 +13,14 @@ if TYPE_CHECKING:
     from modelavg._bma import bma
     from modelavg._stack import stack
     from modelavg.comparison import compare
+    from modelavg.model_geometry import geometry
     from modelavg.priors.coefficients import GPrior, HyperG, Normal, StudentT
     from modelavg.priors.models import Bernoulli, BetaBinomial, Dilution
+    from modelavg.refinement import refine
     from modelavg.result.average import Average
     from modelavg.result.records import Diagnostics
     from modelavg.search.options import MCMC, Exact
+    from modelavg.simulation import simulate
 
 __version__ = "0.1.0"
 
@@ -39,6 +42,9 @@ __all__ = [
     "bma",
     "compare",
     "datasets",
+    "geometry",
+    "refine",
+    "simulate",
     "stack",
     "weights",
 ]

@@ -15,6 +15,7 @@ from modelavg.design.expressions import Expression, column_expression
 from modelavg.design.formula import AllColumns, Formulas, find_term, parse
 from modelavg.design.frames import Frame
 from modelavg.design.values import is_categorical, try_numbers
+from modelavg.model_geometry.reading import Leaves, formula_text, term_text
 from modelavg.refinement.terms import (
     GIVEN,
     Input,
@@ -33,8 +34,6 @@ _EXPECTED = {"column": 1.0, "given": 0.3, "cube": 0.02, "triple": 0.02}
 _EXPECTED |= dict.fromkeys(("square", "product", "root", "hinge"), 0.2)
 _BEST_ODDS = 0.25  # of an elaborated term, however few its kind has
 
-_Leaves = tuple[Expression, ...]
-
 
 class Library:
     """Reads the formula and the rows once. `earlier` are the terms of a search to resume."""
@@ -51,12 +50,12 @@ class Library:
         per_row = ("precision", "counts", "offset", "trials", "groups")
         reserved = [str(rows[key]) for key in per_row if isinstance(rows[key], str | int)]
         read = parse(formula, frame, reserved)
-        self.response, self.intercept = _text(read.response), read.intercept
+        self.response, self.intercept = term_text([read.response]), read.intercept
         self.is_list = read.is_list
         written = [[tuple(read.expressions[v] for v in p) for p in model] for model in read.models]
         given = list(dict.fromkeys(leaves for model in written for leaves in model))
         sources = _sources(read.expressions.values(), read.response, frame)
-        texts = [":".join(map(_text, leaves)) for leaves in given + [(one,) for one in sources]]
+        texts = [term_text(leaves) for leaves in given + [(one,) for one in sources]]
         self._check_earlier(earlier, read, frame)
         whole = self.formula_of([*texts, *earlier])
         self.design, _ = build_design(whole, data, **rows)
@@ -68,7 +67,9 @@ class Library:
         read_terms = self._read_terms(every, set(given))
         self.given = [read_terms[leaves] for leaves in given]
         self._places = {term: place for place, term in enumerate(read_terms.values())}
-        self._known = {frozenset(map(_text, key)): term for key, term in read_terms.items()}
+        self._known = {
+            frozenset(term_text([leaf]) for leaf in key): term for key, term in read_terms.items()
+        }
         self._read = {frozenset(leaves): term for leaves, term in read_terms.items()}
         self._linear = {one: read_terms[source,] for source, one in self._inputs.items()}
         self._rivals = self._count_rivals()
@@ -83,7 +84,7 @@ class Library:
             self._fixed += map(self._once, shapes(one, self.design.sample.counts, self.intercept))
 
     def formula_of(self, texts: Iterable[str]) -> str:
-        return f"{self.response} ~ {' + '.join([*['0'][self.intercept :], *texts]) or '1'}"
+        return formula_text(self.response, self.intercept, texts)
 
     def earlier_model(self, texts: Iterable[str]) -> Model:
         read = parse(self.formula_of(texts), self._frame, ())
@@ -144,13 +145,11 @@ class Library:
         if [self.design.columns[column] for column in columns] != [source.name]:
             # With all its levels, a factor's slopes would add up to the common slope.
             skipped = int(bool(values.sum(axis=1).all()))
-            return Input(_text(source), source.name, values[:, skipped:], is_factor=True)
+            return Input(term_text([source]), source.name, values[:, skipped:], is_factor=True)
         (median,) = quantiles(values[:, 0], sample.counts, [0.5])
-        return Input(_text(source), source.name, values, centre=median * self.intercept)
+        return Input(term_text([source]), source.name, values, centre=median * self.intercept)
 
-    def _read_terms(
-        self, every: Sequence[_Leaves], given: Collection[_Leaves]
-    ) -> dict[_Leaves, Term]:
+    def _read_terms(self, every: Sequence[Leaves], given: Collection[Leaves]) -> dict[Leaves, Term]:
         design, terms = self.design, dict[int, Term]()
         by_column = {s.name: one for s, one in self._inputs.items() if s.code is None}
         for at in sorted(range(len(every)), key=lambda at: len(every[at])):
@@ -169,7 +168,7 @@ class Library:
                 if not plain or (every[margin] in given and not self.is_list)
             ]
             terms[at] = Term(
-                ":".join(map(_text, leaves)),
+                term_text(leaves),
                 read.name,
                 _kind(leaves, leaves in given, len(set(inputs))),
                 tuple(dict.fromkeys(inputs)),
@@ -223,17 +222,10 @@ def closed(terms: Iterable[Term]) -> Model:
     return model.union(*(term.needs for term in model))
 
 
-def _kind(leaves: _Leaves, is_given: bool, n_inputs: int) -> str:
+def _kind(leaves: Leaves, is_given: bool, n_inputs: int) -> str:
     if is_given:
         return "column" if len(leaves) == 1 and leaves[0].code is None else "given"
     return "square" if n_inputs < 2 else "product"
-
-
-def _text(expression: Expression) -> str:
-    name = expression.name
-    if expression.code is not None or (name.isascii() and name.isidentifier()):
-        return name
-    return f"`{name.replace('`', '``')}`"
 
 
 def _sources(
