@@ -27,6 +27,11 @@ def with_thousands(frame):
     return csv(frame.assign(income=frame.income.map("{:,}".format)))
 
 
+def with_points(frame):
+    income = frame.income.map("{:,}".format).str.replace(",", ".")
+    return csv(frame.assign(income=income), sep=";", decimal=",")
+
+
 def assert_same(got, expected):
     pd.testing.assert_frame_equal(pd.DataFrame(got["coef"]).T, expected.coef, rtol=1e-10)
 
@@ -43,6 +48,7 @@ SAME = {
     "loose accent": (lambda f: csv(f).replace("è", "e\u0300", 1), []),
     "semicolons": (lambda f: csv(f, sep=";", decimal=","), ["--sep", ";", "--decimal", ","]),
     "thousands": (with_thousands, ["--thousands", ","]),
+    "grouping points": (with_points, ["--sep=;", "--thousands=.", "--decimal=,"]),
     "title": (lambda f: 'The "big sale\n\n' + csv(f), ["--skip-rows", "1"]),
     "totals": (lambda f: with_totals(f, "Total") + "\n", ["--skip-footer", "1"]),
     "note": (lambda f: csv(f) + "x,see above\n", ["--skip-footer", "1"]),
@@ -111,7 +117,7 @@ REFUSED = {
     "semicolons": (lambda f: csv(f, sep=";", decimal=","), "pass --sep ';'"),
     "tabs": (lambda f: csv(f, sep="\t"), "pass --sep tab"),
     "title": (lambda f: "Sales\n" + csv(f), "--skip-rows"),
-    "padded title": (lambda f: "Sales,,,,,\n" + csv(f), "--skip-rows"),
+    "padded title": (lambda f: "Sales,,,,,\n" + csv(f), "--skip-rows 1."),
     "title of two cells": (lambda f: "Sales,2024\n" + csv(f), "--skip-rows"),
     "repeated name": (lambda f: csv(f).replace("income", "price "), "more than one column 'price'"),
     "short header": (lambda f: csv(f, index=True, index_label=False), "pass --row-names"),
@@ -185,6 +191,14 @@ def test_factors_keep_distinct_labels_distinct(fitted, shop, labels, levels):
     assert list(got["coef"])[1:3] == [f"region[T.{level}]" for level in levels]
 
 
+def test_points_between_semicolons_are_not_guessed(refusal, fitted, shop):
+    options = ("bma", "-", "--formula", "income ~ floors", "--sep", ";")
+    text = with_points(shop.assign(income=shop.income + 1000))
+    assert "Pass --thousands . --decimal , if it does" in refusal(*options, text=text)
+    expected = mv.bma("income ~ floors", shop.assign(income=shop.income / 1000 + 1))
+    assert_same(fitted(*options, "--decimal", ".", text=text), expected)
+
+
 def test_short_rows_can_be_declared_missing_values(fitted, shop):
     text = with_cell(shop, "sales", "x").replace(",x", "")
     assert_same(fitted(*BMA, "--pad-rows", text=text), mv.bma(FORMULA, shop.drop(3)))
@@ -196,6 +210,7 @@ def test_short_rows_can_be_declared_missing_values(fitted, shop):
         ("id", range(1, 19)),
         ("ShopID", [7, 31, 45] * 6),
         ("invoice no", [900 + k * k for k in range(18)]),
+        ("zip code", [10115, 20095, 80331] * 6),
         ("X", range(1, 19)),
         ("shop", range(118, 100, -1)),
     ],

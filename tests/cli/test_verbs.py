@@ -39,6 +39,9 @@ def test_a_file_wins_over_bundled_data(fitted, shop, tmp_path, monkeypatch):
         ),
         ("bma", "--precision floors --offset price", {"precision": "floors", "offset": "price"}),
         ("bma", "--counts floors --jobs 1 --no-progress", {"counts": "floors"}),
+        ("bma", "--tolerance 0.01", {"search": mv.Exact(tol=0.01)}),
+        ("bma", "--search mcmc --seed 3", {"search": "mcmc", "random_state": 3}),
+        ("bma", "--mc-error 0.05 --chains 4", {"search": mv.MCMC(mc_error=0.05, chains=4)}),
         ("stack", "", {}),
         ("stack", "--cv 3 --seed 7", {"cv": 3, "random_state": 7}),
         ("stack", "--cv loo --groups floors", {"groups": "floors"}),
@@ -71,6 +74,17 @@ def test_compare_gives_the_librarys_verdict(command, fitted, shop):
     )
     assert (got["verdict"], got["winner"]) == (expected.verdict, expected.winner)
     assert list(got["recommended"]["coef"]) == list(expected.recommended.coef.index)
+
+
+def test_a_checkpoint_is_resumed_only_by_the_same_job(fitted, refusal, folder):
+    job = ("bma", "uscrime", "--target", "y", "--checkpoint", "progress")
+    assert fitted(*job) == fitted(*job)
+    assert "of other data, settings" in refusal(*job, "--drop", "Time")
+
+
+def test_a_sampler_that_stops_early_names_its_option(command):
+    result = command("bma", "uscrime", "--target=y", "--mc-error=1e-6", "--max-steps=1000")
+    assert "Raise --max-steps, or use --search 'exact'" in result.stderr
 
 
 def test_repeated_formulas_are_the_list_of_models(fitted):
@@ -169,6 +183,9 @@ def test_families_and_their_options(fitted, verb, options, keywords):
         ("bma uscrime --target y --prior g:nan", "must be a number above"),
         ("bma uscrime --target y --prior student-t:3", "'student-t:DF:SCALE'; got 'student-t:3'"),
         ("bma uscrime --target y --model-prior bernoulli", "'bernoulli:P'"),
+        ("bma uscrime --target y --tolerance 2", "--tolerance must be at least 0"),
+        ("bma uscrime --target y --search mcmc --tolerance 0", "for an exact search"),
+        ("bma uscrime --target y --search exact --chains 4", "are for MCMC"),
         ("stack uscrime --target y --cv 100", "from 2 to the 47 rows"),
         ("stack uscrime --target y --search exact", "No such option"),
     ],

@@ -51,6 +51,7 @@ def test_options_reach_the_rule(fitted, options, rule):
         ("--target Y", PREDICTIONS, "Did you mean 'y'?"),
         ("--target y", PREDICTIONS.replace("-1", ""), "'low' has no value in row 3"),
         ("--target y", PREDICTIONS.replace("-1", "x"), "'x' in row 3"),
+        ("--target y", PREDICTIONS.replace("-1", "-inf"), "'low' is -inf in row 3"),
         ("--target y", PREDICTIONS.replace("high", "id"), "'id' looks like an identifier"),
     ],
 )

@@ -98,7 +98,7 @@ def is_whole(column: pd.Series) -> bool:
 
 def as_numbers(labels: pd.Series, source: Source) -> pd.Series:
     """NaN where a label does not spell a number."""
-    spelling: dict[str, str | None] = {".": "?", source.decimal: ".", "\N{MINUS SIGN}": "-"}
+    spelling: dict[str, str | None] = {".": "?", source.decimal_mark: ".", "\N{MINUS SIGN}": "-"}
     if source.thousands == " ":
         spelling |= dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
     if source.thousands:

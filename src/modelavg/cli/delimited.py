@@ -21,7 +21,9 @@ _ENCODING_HINT = (
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
 _SPARE_COLUMNS = 4
 """Room for trailing separators in rows that are longer than the header."""
-_CELLS_SEARCHED_FOR_CODES = 100_000
+_TOP_CELLS = 100_000
+"""So many are looked at as text, for what is lost once they are numbers."""
+_GROUPED_BY_POINTS = re.compile(r"\s*-?(?:0|[1-9]\d{0,2}(\.\d{3})?)?\s*")
 
 
 def separator(source: Source, format: str) -> str:
@@ -35,8 +37,8 @@ def check_marks(source: Source) -> None:
     for flag, mark in marks.items():
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n'):
             raise InputError(f"{flag} must be one ASCII character, such as ','; got {mark!r}.")
-    if source.decimal == source.thousands:
-        raise InputError(f"--decimal and --thousands are both {source.decimal!r}; set each.")
+    if source.decimal_mark == source.thousands:
+        raise InputError(f"--decimal and --thousands are both {source.thousands!r}; set each.")
     try:
         "".encode(source.encoding)
     except LookupError:
@@ -57,7 +59,10 @@ def read_delimited(
         _check_header(header, sep, header_row, fewest_columns)
         header = ["", *header] if source.row_names else header
         labelled = {place for place, name in enumerate(header) if name in as_text}
-        labelled |= _places_of_codes(_split(below_header()[0], sep), len(header))
+        top = _top_columns(_split(below_header()[0], sep), len(header))
+        if sep == ";" and source.decimal is None:
+            _check_points(header, top, labelled)
+        labelled |= _places_of_codes(top)
         cells = _read_rows(text, sep, len(header), header_row, labelled, source)
         width = max(place for place, name in enumerate(header, 1) if name)
         # pandas pads a short row in silence, so cells are counted if any row could be one.
@@ -109,11 +114,27 @@ def _check_header(header: list[str], sep: str, row: int, fewest_columns: int) ->
         )
 
 
-def _places_of_codes(rows: Iterator[list[str]], width: int) -> set[int]:
+def _top_columns(rows: Iterator[list[str]], width: int) -> list[tuple[str, ...]]:
+    top = itertools.islice(rows, _TOP_CELLS // width + 1)
+    return list(itertools.zip_longest(*top, fillvalue=""))[:width]
+
+
+def _check_points(header: list[str], top: list[tuple[str, ...]], labelled: set[int]) -> None:
+    """Where semicolons separate cells, points most often group digits."""
+    for place, column in enumerate(top):
+        found = [_GROUPED_BY_POINTS.fullmatch(cell) for cell in column]
+        grouped = [match[0].strip() for match in found if match and match[1]]
+        if grouped and all(found) and place not in labelled:
+            raise InputError(
+                f"Column {header[place]!r} has {grouped[0]!r}, whose point may group digits. Pass "
+                "--thousands . --decimal , if it does, or --decimal . if it marks decimals."
+            )
+
+
+def _places_of_codes(top: list[tuple[str, ...]]) -> set[int]:
     """Columns with leading zeros, which pandas would drop."""
     is_code = re.compile(rf"{PADDED_CODE}\s*").fullmatch
-    top = itertools.islice(rows, _CELLS_SEARCHED_FOR_CODES // width + 1)
-    return {place for row in top for place, cell in enumerate(row[:width]) if is_code(cell)}
+    return {place for place, column in enumerate(top) if any(map(is_code, column))}
 
 
 def _read_rows(
@@ -124,7 +145,7 @@ def _read_rows(
             cells = pd.read_csv(
                 text,
                 sep=sep,
-                decimal=source.decimal,
+                decimal=source.decimal_mark,
                 thousands=source.thousands,
                 names=range(width + _SPARE_COLUMNS),
                 dtype=dict.fromkeys(labelled, object),

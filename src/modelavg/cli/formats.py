@@ -105,7 +105,7 @@ def _read_excel(file: io.BytesIO, source: Source, fewest_columns: int) -> Grid:
     def as_typed(value: object) -> str:
         """A column may mix numbers and text, so all become what a user would type."""
         if isinstance(value, float):
-            return "" if pd.isna(value) else repr(value).replace(".", source.decimal)
+            return "" if pd.isna(value) else repr(value).replace(".", source.decimal_mark)
         return str(value)
 
     text = values.iloc[source.skip_rows :].map(as_typed)

@@ -8,10 +8,13 @@ import pandas as pd
 from modelavg._errors import InputError
 from modelavg.cli.cells import is_whole
 
-_ID = r"(?:.* )?(?:id|identifier)|id .*|(?:user|subj|subject|patient|case|record|row|person|[ps])id"
+_ID = (
+    r"(?:.* )?(?:id|identifier|zip|(?:zip|post|postal) ?code)|id .*"
+    r"|(?:user|subj|subject|patient|case|record|row|person|[ps])id"
+)
 _ID_IF_DISTINCT = (
     r"(?:.* )?(?:no|nr|num|number|key|code|serial)|index|idx|row|rownames|obs|observation|case"
-    r"|record|subject|patient|participant|respondent|customer|sample|seqn"
+    r"|record|subject|patient|participant|respondent|customer|sample|seqn|account|invoice|phone"
 )
 _MAY_COUNT_UP = (
     r"(?:.* )?(?:year|yr|quarter|month|week|day|hour|time|period|trend|age|dose)s?(?: .*)?"

@@ -13,11 +13,12 @@ from modelavg.result.layout import printable
 
 _FAILED, _BAD_INPUT = 1, 2
 
-_RENAMED = {"n_jobs": "jobs", "random_state": "seed"}
+_RENAMED = {"n_jobs": "jobs", "random_state": "seed", "tol": "tolerance"}
+_SEARCH_OPTION = re.compile(r"\b(?:Exact|MCMC)(?:'s (\w+)|\((\w+)=\.\.\.\))")
 # A keyword that is also a plain word counts only before "=". Quoted names are left as they are.
 _KEYWORD = re.compile(
-    r"(?<![\w'`(-])(max_terms|model_prior|n_jobs|random_state|(?:always|constraint|counts|cv|family"
-    r"|groups|loss|missing|models|offset|positive|precision|prior|search|trials)(?==))\b"
+    r"(?<![\w'`(-])(max_terms|model_prior|n_jobs|random_state|(?:always|constraint|counts|cv|device"
+    r"|family|groups|loss|missing|models|offset|positive|precision|prior|search|trials)(?==))\b"
     r"(?:(=)(?=['\d])|=)?"
 )
 
@@ -41,9 +42,9 @@ def reporting() -> Iterator[None]:
 
 def _in_shell_words(message: object) -> str:
     """The library's `missing='drop'` is `--missing 'drop'` here."""
+    text = _SEARCH_OPTION.sub(lambda match: _flag(match[1] or match[2]), str(message))
+    return _KEYWORD.sub(lambda match: _flag(match[1]) + (" " if match[2] else ""), text)
 
-    def as_option(match: re.Match[str]) -> str:
-        flag = "--" + _RENAMED.get(match[1], match[1]).replace("_", "-")
-        return f"{flag} " if match[2] else flag
 
-    return _KEYWORD.sub(as_option, str(message))
+def _flag(keyword: str) -> str:
+    return "--" + _RENAMED.get(keyword, keyword).replace("_", "-")

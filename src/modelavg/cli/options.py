@@ -34,7 +34,7 @@ class Source:
         option("NAME", "csv, tsv, excel, parquet or stata: by the file's extension, or else csv."),
     ] = None
     sep: Annotated[str | None, option("CHAR", "What separates cells, such as ';' or tab.")] = None
-    decimal: Annotated[str, option("CHAR", "The decimal mark: '.' by default.")] = "."
+    decimal: Annotated[str | None, option("CHAR", "The decimal mark: '.' by default.")] = None
     thousands: Annotated[str | None, option("CHAR", "What groups digits, if anything.")] = None
     encoding: Annotated[str, option("NAME", "utf-8 by default; or cp1252, utf-16, ...")] = "utf-8"
     sheet: Annotated[
@@ -59,10 +59,19 @@ class Source:
         bool, switch("--merge-labels", "Labels that differ only in case or spacing are one.")
     ] = False
 
+    @property
+    def decimal_mark(self) -> str:
+        return self.decimal or "."
+
 
 Counts = Annotated[str | None, option("COLUMN", "How many times each row occurs.")]
 Seed = Annotated[
     int | None, option("N", "The seed of any random choice: 0 by default.", "--seed", least=0)
+]
+Jobs = Annotated[int | None, option("N", "Threads: all cores by default.", "--jobs")]
+Progress = Annotated[
+    bool | None,
+    typer.Option(help="A bar for long jobs: by default, on a terminal.", show_default=False),
 ]
 Drop = Annotated[list[str] | None, option("COLUMN", "A column to leave out; repeatable.")]
 
@@ -89,7 +98,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Fitting:
-    """The keywords of both `bma` and `stack`, under the library's names."""
+    """The keywords that `bma`, `stack` and `compare` share, under the library's names."""
 
     family: Annotated[
         str | None, option("NAME", "gaussian (the default), binomial or poisson.")
@@ -119,12 +128,9 @@ class Fitting:
     missing: Annotated[
         str | None, option("NAME", "drop incomplete rows (the default), or raise an error.")
     ] = None
-    n_jobs: Annotated[int | None, option("N", "Threads: all cores by default.", "--jobs")] = None
+    n_jobs: Jobs = None
     random_state: Seed = None
-    progress: Annotated[
-        bool | None,
-        typer.Option(help="A bar for long jobs: by default, on a terminal.", show_default=False),
-    ] = None
+    progress: Progress = None
 
 
 Json = Annotated[bool, switch("--json", "Print JSON, for programs.")]

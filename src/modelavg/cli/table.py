@@ -107,9 +107,12 @@ def _names(header: list[str], cells: pd.DataFrame, source: Source) -> dict[int, 
                 "R's write.table saves them, pass --row-names. Otherwise name every column, and "
                 f"quote any cell that holds the separator. {TITLE_HINT}"
             )
+        cell = cells.at[row, unnamed[0]]
+        may_be_header = f"If that row is the header, pass --skip-rows {row - 1}."
         raise InputError(
-            f"Row {row} has {listing([cells.at[row, unnamed[0]]])} in column {unnamed[0] + 1}, "
-            f"which the header does not name. {TITLE_HINT} Otherwise name every column"
+            f"Row {row} has {listing([cell])} in column {unnamed[0] + 1}, which the header does "
+            f"not name. {may_be_header if isinstance(cell, str) else TITLE_HINT} "
+            "Otherwise name every column"
             + (", check --sep, and quote any cell that holds the separator." if delimited else ".")
         )
     return names

@@ -1,5 +1,6 @@
 """Weights for the columns of a file."""
 
+import math
 from typing import Any
 
 import pandas as pd
@@ -38,7 +39,7 @@ def weigh(source: Source, asked: Weighing) -> weights.Weights:
     table = read_table(source)
     require(table, "--drop", asked.drop or [])
     table = table.drop(columns=asked.drop or [])
-    table = pd.DataFrame({name: _numbers(table[name], source) for name in table})
+    table = pd.DataFrame({name: _numbers(table[name], source, method) for name in table})
     keywords.pop("target", None)
     for flag, key, column in (
         ("--target", "y", asked.target),
@@ -56,7 +57,7 @@ def weigh(source: Source, asked: Weighing) -> weights.Weights:
     return getattr(weights, method.replace("-", "_"))(table, **keywords)
 
 
-def _numbers(column: pd.Series, source: Source) -> pd.Series:
+def _numbers(column: pd.Series, source: Source, method: str) -> pd.Series:
     column = as_values(column, source, codes_too=True)
     check_numbers(column, source, " --drop leaves out a column that is not a model's.")
     if (absent := column.isna()).any():
@@ -64,4 +65,8 @@ def _numbers(column: pd.Series, source: Source) -> pd.Series:
             f"Column {column.name!r} has no value in row {absent.idxmax()}. Every model needs one "
             "in every row: fill it in, delete the row, or --drop the column."
         )
+    # A log density may be -inf. The library would count rows from 0, and not as the file does.
+    if (infinite := (column.abs() if method == "least-squares" else column) == math.inf).any():
+        row = infinite.idxmax()
+        raise InputError(f"Column {column.name!r} is {column[row]} in row {row}. Correct it.")
     return column
