@@ -6,13 +6,16 @@ keep it from being read as mathtext or TeX.
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from string import digits
 from typing import Any, Literal
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from modelavg._errors import InputError
 from modelavg.result.layout import printable
@@ -28,6 +31,7 @@ LINES = ("-", "--", "-.", ":")
 _LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _NAME_LENGTH = 32
 _POINTS_PER_INCH = 72
+_LEGEND_COLUMNS, _ABOVE = 4, "legend-above"
 
 
 class _Sheet(Figure):
@@ -44,14 +48,12 @@ def axes(ax: Axes | None, width: float = 6.4, height: float = 4.0) -> Axes:
     if ax is None:
         from matplotlib import pyplot
 
-        ax = pyplot.figure(figsize=(width, height), layout="constrained").add_subplot()
-    elif not isinstance(ax, Axes):
+        ax = pyplot.figure(FigureClass=_Sheet, layout="constrained").add_subplot()
+    if not isinstance(ax, Axes):
         raise InputError(f"ax must be one Matplotlib Axes, or None; got {type(ax).__name__}.")
-    elif isinstance(ax.figure, _Sheet):
+    if isinstance(ax.figure, _Sheet) and not ax.has_data():
         ax.figure.set_size_inches(width, height)
-    else:
-        return ax
-    ax.spines[["top", "right"]].set_visible(False)
+        ax.spines[["top", "right"]].set_visible(False)
     return ax
 
 
@@ -77,16 +79,37 @@ def plain(name: object, most: int = _NAME_LENGTH) -> str:
 
 
 def plain_names(names: Iterable[object], most: int = _NAME_LENGTH) -> list[str]:
-    """As `plain`, but names that shortening would make alike stay whole."""
-    whole = [printable(str(name)) for name in names]
-    alike = Counter(plain(name, most) for name in set(whole))
-    return [short if alike[short := plain(name, most)] == 1 else name for name in whole]
+    """As `plain`, but names that it would make alike also keep the part where they differ."""
+    whole, groups = [printable(str(name)) for name in names], defaultdict(list)
+    for name in dict.fromkeys(whole):
+        groups[plain(name, most)].append(name)
+    shown, tail = {}, most // 3
+    for short, alike in groups.items():
+        if len(alike) == 1:
+            shown[alike[0]] = short
+            continue
+        middles = [name[most - tail - 1 : -tail] for name in alike]
+        start = _shared_start(middles)
+        end = _shared_start([middle[start:][::-1] for middle in middles])
+        differing = plain_names((middle[start : len(middle) - end] for middle in middles), 12)
+        for name, middle in zip(alike, differing, strict=True):
+            shown[name] = f"{short[:-tail]}{middle}…{short[-tail:]}"
+    return [shown[name] for name in whole]
+
+
+def _shared_start(texts: Sequence[str]) -> int:
+    """Its length. A number stays whole, though its first digits are shared."""
+    alike = takewhile(lambda letters: len(set(letters)) == 1, zip(*texts, strict=False))
+    return len("".join(letters[0] for letters in alike).rstrip(digits))
 
 
 def label(ax: Axes, *, title: str = "", x: str = "", y: str = "") -> None:
     """Set whichever are given. Pass names within them through `plain`."""
     if title:
-        ax.set_title(title, loc="left", fontsize="medium", fontweight="bold", **_LITERAL)
+        pad, key = 6.0, ax.get_legend()
+        if key and key.get_gid() == _ABOVE:
+            pad += 13 * np.ceil(len(key.get_texts()) / _LEGEND_COLUMNS)
+        ax.set_title(title, loc="left", pad=pad, fontsize="medium", fontweight="bold", **_LITERAL)
     if x:
         ax.set_xlabel(x, **_LITERAL)
     if y:
@@ -101,24 +124,34 @@ def name_ticks(
     box = ax.get_position().transformed(ax.figure.transFigure)
     room = (box.width if axis == "x" else box.height) * _POINTS_PER_INCH / ax.figure.dpi
     room /= max(len(shown), 1)
-    text: dict[str, Any] = {"fontsize": float(np.clip(0.85 * room, 4, 10)), **_LITERAL}
+    size = float(np.clip(0.85 * room, 4, 10))
+    length = 0.55 * size * max(map(len, shown), default=0)
+    turned = axis == "x" and length > 0.75 * room
     if axis == "y":
-        ax.set_yticks(range(len(shown)), shown, **text)
+        ax.set_yticks(range(len(shown)), shown, fontsize=size, **_LITERAL)
         ax.set_ylim(len(shown) - 0.5, -0.5)
     else:
-        if 0.75 * text["fontsize"] * max(map(len, shown), default=0) > room:
-            text["rotation"] = 90
-        ax.set_xticks(range(len(shown)), shown, **text)
+        ax.set_xticks(range(len(shown)), shown, fontsize=size, rotation=90 * turned, **_LITERAL)
         ax.set_xlim(-0.5, len(shown) - 0.5)
+    if isinstance(ax.figure, _Sheet):  # long names must not squeeze the plot
+        extra = max(length / _POINTS_PER_INCH - 1, 0) * np.array([axis == "y", turned])
+        ax.figure.set_size_inches(*(ax.figure.get_size_inches() + extra))
     ax.tick_params(axis=axis, length=0)
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> None:
+def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> Legend:
     # Matplotlib drops a label that starts with an underscore, so the names go in afterwards.
     options = {"frameon": False, "fontsize": "small"} | options
     box = ax.legend(handles, ["name"] * len(handles), **options)
     for text, name in zip(box.get_texts(), plain_names(names, 48), strict=True):
         text.set(text=name, **_LITERAL)
+    return box
+
+
+def legend_above(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
+    """In rows between the axes and a title that `label` sets afterwards, so it hides nothing."""
+    place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
+    legend(ax, handles, names, ncols=_LEGEND_COLUMNS, **place).set_gid(_ABOVE)
 
 
 def write(ax: Axes, x: float, y: float, text: str, **options: Any) -> None:
