@@ -24,6 +24,7 @@ from modelavg.comparison.verdict import in_words
 from modelavg.design.response import FAMILIES
 from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
 from modelavg.priors.models import ModelPrior, resolve_model_prior
+from modelavg.result.settings import as_call, as_sources
 
 
 def compare(
@@ -124,7 +125,14 @@ def compare(
     for note in unscored:
         warn(note)
     left_out = [f"{name} is left out. {why}" for name, why in trial.failures.items()]
+    call = {
+        **{"formula": formula, "methods": methods, "cv": cv, "groups": groups, "loss": loss},
+        **{"level": level, "intervals": intervals, "family": family, "models": models},
+        **{"prior": prior, "model_prior": model_prior, "always": always, "max_terms": max_terms},
+        **{**by_row, "positive": positive, "missing": missing, "random_state": settings.seed},
+    }
     return Comparison(
+        call=as_call("compare", as_sources(call)),
         **tables._asdict(),
         verdict=in_words(tables.table, tables.differences),
         recommended=recommended,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -49,6 +50,8 @@ class Comparison:
     """Of the prediction intervals."""
     settings: Mapping[str, str]
     notes: tuple[str, ...]
+    call: str
+    """Python that repeats the comparison on `data`. An array of values by row shows as `...`."""
 
     @property
     def winner(self) -> str | None:
@@ -74,6 +77,18 @@ class Comparison:
             *([Section("Notes", self.notes)] if self.notes else []),
         ]
         return Summary(f"Comparison of methods for {self.response}", sections)
+
+    def plot(self, kind: str | None = None, ax: Any = None, **options: Any) -> Any:
+        """Draw `"differences"`, `"loss"`, `"calibration"` or `"coverage"`, and return the axes."""
+        from modelavg.plots.comparison import draw
+
+        return draw(self, kind, ax, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from modelavg.report import write_comparison
+
+        write_comparison(self, path)
 
     def __repr__(self) -> str:
         return str(self.summary())

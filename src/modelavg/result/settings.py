@@ -36,11 +36,14 @@ def settings(fit: Fitted) -> dict[str, str]:
     return known | ({"chosen_as": fit.outcome.chosen_as} if fit.outcome.chosen_as else {})
 
 
+def as_call(function: str, sources: Mapping[str, str]) -> str:
+    keywords = [f"{key}={source}" for key, source in sources.items() if key != "formula"]
+    return f"mv.{function}({', '.join([sources.get('formula', _NOT_KEPT), 'data', *keywords])})"
+
+
 def call_text(fit: Fitted) -> str:
-    keywords = [f"{key}={source}" for key, source in fit.call.items() if key != "formula"]
-    arguments = ", ".join([fit.call.get("formula", _NOT_KEPT), "data", *keywords])
     single = f".{fit.outcome.chosen_as}()" if fit.outcome.chosen_as else ""
-    return f"mv.{fit.outcome.method}({arguments}){single}"
+    return as_call(fit.outcome.method, fit.call) + single
 
 
 def _is_data(value: object) -> bool:
@@ -78,6 +81,10 @@ def _source(value: Any) -> str:
             if (source := _source(getattr(value, field.name))) != _source(field.default)
         )
         return f"mv.{type(value).__name__}({', '.join(given)})"
-    if hasattr(value, "__len__"):
+    if callable(value):  # one of `compare`'s methods
+        return getattr(value, "__name__", _NOT_KEPT)
+    if isinstance(value, tuple) and len(value) == 2:  # perhaps a method with its name
+        return f"({', '.join(map(_source, value))})"
+    if hasattr(value, "__len__") and not hasattr(value, "fit"):
         return "[" + ", ".join(map(_source, value)) + "]"
     return repr(value)
