@@ -30,11 +30,12 @@ _PLAUSIBLE = 2.0
 
 def bma_ridge(training: Training) -> Average:
     given, problem = training.settings, training.problem
-    if problem.kind != "all":
+    changed = {} if problem.kind == "all" else {"models": "all"}
+    if changed:
         design = replace(training.design, written=None)
         problem = prepare(design, given.family, "all", given.always, given.max_terms)
     scales = _plausible_scales(problem) if given.family == "gaussian" else _LINK_SCALES
-    return posterior(training, problem, ridge_priors(problem, scales), _LARGE_MODELS)
+    return posterior(training, problem, ridge_priors(problem, scales), _LARGE_MODELS, **changed)
 
 
 def _plausible_scales(problem: Problem) -> Floats:

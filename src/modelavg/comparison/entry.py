@@ -108,14 +108,15 @@ def compare(
     )
     by_row = {"precision": precision, "counts": counts, "offset": offset, "trials": trials}
     whole = Training.of(settings, data, groups=groups, positive=positive, missing=missing, **by_row)
-    with serial_blas(), quietly():
+    with serial_blas():
         chosen = read_methods(methods, whole.problem.kind == "written")
         splits, whole.timeline = outer_splits(cv, whole)
         scorer = Scorer.of(whole.design.sample, family, loss)
         trial = Trial(whole, chosen, splits.folds or (), scorer, level, intervals)
         # One fold at a time: the fits have threads of their own.
-        runs = replace(workers, threads=1).map(trial.run, range(len(trial.folds)), "Folds")
-        results = [result for result in runs if result is not None]
+        with quietly():
+            runs = replace(workers, threads=1).map(trial.run, range(len(trial.folds)), "Folds")
+            results = [result for result in runs if result is not None]
         names = [method.name for method in chosen if method.name not in trial.failures]
         _require_scores(trial, results, names)
         tables = tabulate(trial, results, names)

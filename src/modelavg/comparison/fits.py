@@ -2,39 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from modelavg._common import searching, within_rows
+from modelavg._common import searching, with_convergence_warning, with_warnings, within_rows
+from modelavg._stack import StackMethod
 from modelavg._support import Request, check_supported
-from modelavg._types import Bools, Floats
+from modelavg._types import Floats
+from modelavg.comparison.equal import EqualWeights
 from modelavg.comparison.splitting import inner_cv
 from modelavg.comparison.training import Training
 from modelavg.design.aliasing import Aliasing
 from modelavg.design.problem import Problem, prepare
 from modelavg.design.records import WrittenModel
 from modelavg.design.scaling import reduce_rows
-from modelavg.design.space import Models, Space
 from modelavg.families.fitter import make_fitters
-from modelavg.holdout.glm import GlmHeldOut
-from modelavg.holdout.linear import LinearHeldOut
-from modelavg.holdout.scores import HeldOut
 from modelavg.holdout.splits import resolve_splits
 from modelavg.priors.coefficients import NAMED, Criterion, Flat, Normal, Prior, default_prior
 from modelavg.priors.models import BetaBinomial, ModelPrior, Uniform
+from modelavg.result import resampling
 from modelavg.result.average import Average
-from modelavg.result.outcomes import _weighted, fitted_means, posterior_outcome, stack_outcome
-from modelavg.result.records import Outcome
-from modelavg.search.averaging import Averaging
-from modelavg.search.default_list import against_overfitting
+from modelavg.result.outcomes import posterior_outcome
 from modelavg.search.model_mass import ModelMass
-from modelavg.search.posterior import Ranking
-from modelavg.search.stack_search import SIGNED, find_stack, refuse_leaky_list
+from modelavg.search.options import MCMC
+from modelavg.search.plan import average
 
-_MOST_EQUAL = 512
 _RIDGE_SCALES = np.outer(10.0 ** np.arange(-2, 3), [1, 2, 5]).ravel()
+_S4 = ("squared", "simplex")
+_IN_FOLDS: dict[str, Any] = {
+    "auto_seconds": 0.3,
+    "sampler": MCMC(mc_error=0.05, chains=16),
+    "quantum": 5e-3,
+}
+"""A fold's fit only predicts, and its intervals are only counted as hits or misses. Errors this
+size are small beside the noise of the held-out rows, and average out over the folds."""
 
 
 def bma(training: Training) -> Average:
@@ -44,23 +47,18 @@ def bma(training: Training) -> Average:
 
 def stack(training: Training, loss: str = "squared", constraint: str = "simplex") -> Average:
     if (loss, constraint) not in training.shared:
-        priors = _priors(training, "stack")
-        problem = within_rows(training.problem, priors, least_dof=2)
-        given, extra = training.settings, None
-        if priors != given.priors and given.max_terms is None and problem.kind == "all":
-            problem, extra = against_overfitting(problem)
-        outcome = stacked(training, problem, priors, extra, loss, constraint)
-        training.shared[loss, constraint] = Average(problem, training.encoder, priors, outcome)
+        given, priors = training.settings, _priors(training, "stack")
+        capped = priors != given.priors and given.max_terms is None
+        method = StackMethod(*_list_of(training), priors, capped, loss, constraint)
+        training.shared[loss, constraint] = _stacked(training, training.problem, method)
     return training.shared[loss, constraint]
 
 
 def ridge(training: Training) -> Average:
-    problem = one_model(training, full=True, proper=True)
-    priors = ridge_priors(
-        problem, _RIDGE_SCALES if problem.family == "gaussian" else _RIDGE_SCALES[:10]
-    )
-    problem = within_rows(problem, priors, least_dof=2)
-    return Average(problem, training.encoder, priors, stacked(training, problem, priors))
+    problem, given = one_model(training, full=True, proper=True), training.settings
+    priors = ridge_priors(problem, _RIDGE_SCALES[: None if given.family == "gaussian" else 10])
+    method = StackMethod(given.family, "all", given.always, None, priors, False, *_S4)
+    return _stacked(training, problem, method, models="full", max_terms=None)
 
 
 def ridge_priors(problem: Problem, scales: Floats) -> tuple[Prior, ...]:
@@ -69,7 +67,7 @@ def ridge_priors(problem: Problem, scales: Floats) -> tuple[Prior, ...]:
     typical = (
         1.0 if sample.precision is None else np.average(sample.precision, weights=sample.counts)
     )
-    return tuple(Normal(float(scale / typical**0.5)) for scale in scales)
+    return tuple(Normal(float(f"{scale / typical**0.5:.12g}")) for scale in scales)
 
 
 def by_bic(training: Training) -> Average:
@@ -81,37 +79,31 @@ def by_cv(training: Training) -> Average:
 
 
 def equal(training: Training) -> Average:
-    priors = _priors(training, "stack")
-    problem = within_rows(training.problem, priors, least_dof=2)
-    models = _spread_over(problem.space, np.random.default_rng(training.settings.seed))
-    model, prior = np.divmod(np.arange(len(models) * len(priors)), len(priors))
-    candidates = Ranking(models[model], models.share[model], prior)
-    with searching(problem):
-        means = fitted_means(problem, priors, candidates)
-    candidates, means = (
-        candidates[sound := np.flatnonzero(np.isfinite(means).all(axis=1))],
-        means[sound],
-    )
-    top = replace(candidates, score=candidates.score / candidates.score.sum())
-    outcome = _weighted(problem, top, means, np.full(len(means), np.nan), training.settings.workers)
-    outcome = replace(outcome, settings={"Weights": "equal"})
-    return Average(problem, training.encoder, priors, outcome)
+    method = EqualWeights(*_list_of(training), _priors(training, "stack"), False, *_S4)
+    return _stacked(training, training.problem, method, formula=None)
 
 
 def full(training: Training) -> Average:
-    return posterior(training, one_model(training, full=True), (NAMED["bic"],), None)
+    problem = one_model(training, full=True)
+    return posterior(training, problem, (NAMED["bic"],), None, models="full", max_terms=None)
 
 
 def intercept(training: Training) -> Average:
     if "intercept" not in training.shared:
         problem = one_model(training, full=False)
-        training.shared["intercept"] = posterior(training, problem, (NAMED["bic"],), None)
+        fit = posterior(training, problem, (NAMED["bic"],), None, models=[[]])
+        training.shared["intercept"] = fit
     return training.shared["intercept"]
 
 
 def posterior(
-    training: Training, problem: Problem, priors: tuple[Prior, ...], model_prior: ModelPrior | None
+    training: Training,
+    problem: Problem,
+    priors: tuple[Prior, ...],
+    model_prior: ModelPrior | None,
+    **changed: Any,
 ) -> Average:
+    """`changed` holds the keywords of `bma` by which `problem` differs from the user's."""
     given = training.settings
     check_supported(Request("bma", given.family, priors))
     problem = within_rows(problem, priors, least_dof=3)
@@ -120,38 +112,34 @@ def posterior(
         fitters = make_fitters(problem, priors)
         odds = model_prior.odds(len(problem.space.names), problem.per_term)
         mass = ModelMass(odds, problem.space, fitters[0].plain)
-        averaging = Averaging(fitters, mass, given.workers, given.seed)
+        effort = _IN_FOLDS if training.is_fold else {}
+        averaging = average(fitters, mass, None, given.workers, given.seed, **effort)
         outcome = posterior_outcome(averaging, {"Model prior": model_prior.label})
-        return Average(problem, training.encoder, priors, outcome)
+        if not training.is_fold:
+            n_fitted, best = outcome.n_models // len(priors), outcome.best
+            problem = with_warnings(problem, n_fitted, best.models, fitters[best.prior[0]])
+            if averaging.chains is not None:
+                problem = with_convergence_warning(problem, averaging)
+        call = training.call(prior=priors, model_prior=model_prior, groups=None, **changed)
+        return Average(problem, training.encoder, priors, outcome, call)
 
 
-def stacked(
-    training: Training,
-    problem: Problem,
-    priors: Sequence[Prior],
-    extra: Models | None = None,
-    loss: str = "squared",
-    constraint: str = "simplex",
-) -> Outcome:
-    """`extra` models join the space's."""
-    given, space = training.settings, problem.space
-    extra = space.model([])[:0] if extra is None else extra
-    check_supported(Request("stack", given.family, priors, loss, constraint))
-    with searching(problem):
-        splits = resolve_splits(inner_cv(training), problem, np.random.default_rng(given.seed))
-        held_out: HeldOut
-        if given.family == "gaussian":
-            held_out = LinearHeldOut(problem, priors, splits, loss)
-        else:
-            held_out = GlmHeldOut(problem, priors, splits, loss, given.workers)
-        if constraint in SIGNED:
-            refuse_leaky_list(problem, held_out, constraint, splits.folds is None)
-        found = find_stack(problem, held_out, extra, constraint, given.workers)
-        outcome, _ = stack_outcome(problem, held_out, found, given.workers)
-    settings = {"Loss": f"{loss}, by {splits.label}", "Weights": constraint}
-    return replace(
-        outcome, settings=settings, n_models=round(space.size + len(extra)) * len(priors)
-    )
+def _stacked(training: Training, problem: Problem, method: StackMethod, **changed: Any) -> Average:
+    given, priors, cv = training.settings, method.priors, inner_cv(training)
+    check_supported(Request("stack", given.family, priors, method.loss, method.constraint))
+    problem = within_rows(problem, priors, least_dof=2)
+    splits = resolve_splits(cv, problem, np.random.default_rng(given.seed))
+    problem, outcome = method.solve(problem, splits, given.workers, explain=not training.is_fold)
+    own_cv = None if isinstance(cv, list) else cv
+    refits = resampling.Training(problem, method, splits, own_cv, given.seed)
+    keywords = {"loss": method.loss, "constraint": method.constraint, "cv": cv, **changed}
+    call = training.call(prior=None if method.default_list else priors, **keywords)
+    return Average(problem, training.encoder, priors, outcome, call, refits)
+
+
+def _list_of(training: Training) -> tuple[str, Any, Any, int | None]:
+    given = training.settings
+    return given.family, given.models, given.always, given.max_terms
 
 
 def one_model(training: Training, full: bool, proper: bool = False) -> Problem:
@@ -169,25 +157,3 @@ def _priors(training: Training, method: str) -> tuple[Prior, ...]:
     given, barred = training.settings, Flat if method == "bma" else Criterion
     usable = tuple(prior for prior in given.priors or () if not isinstance(prior, barred))
     return usable or (default_prior(method, given.family),)
-
-
-def _spread_over(space: Space, rng: np.random.Generator) -> Models:
-    """Every model, or a sample of a large space."""
-    if space.listed is not None or space.size <= _MOST_EQUAL:
-        return Models.join(list(space.chunks(_MOST_EQUAL)))
-    count, terms = len(space.names), np.zeros((_MOST_EQUAL, len(space.names)), dtype=bool)
-    # Each term is offered to half of the models, and the first offers are taken while room lasts.
-    offered: Bools = rng.permuted(np.tile(np.arange(_MOST_EQUAL) % 2 == 0, (count, 1)), axis=1).T
-    depth = np.array([len(margins) for margins in space.margins])
-    needs = np.array([[m in margins for m in range(count)] for margins in space.margins])
-    rows, room = (
-        np.arange(_MOST_EQUAL),
-        np.tile([space.max_terms, space.max_columns], (len(terms), 1)),
-    )
-    for term in np.argsort(depth + rng.random(terms.shape), axis=1).T:
-        cost = np.column_stack([np.ones_like(term), space.widths[term]])
-        taken = offered[rows, term] & (cost <= room).all(axis=1)
-        if depth.any():
-            taken &= (terms | ~needs[term]).all(axis=1)
-        terms[rows, term], room = taken, room - cost * taken[:, None]
-    return space.models(terms)

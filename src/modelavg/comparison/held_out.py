@@ -22,8 +22,6 @@ from modelavg.result.average import Average
 
 _MOST_INTERVALS = 2000
 """Over all folds. That many rows give a coverage to within a point."""
-_COARSE = 4e-3
-"""Intervals that are only counted, as hits or misses, can sample all models lighter than this."""
 _MOST_CROSSED = 500
 """Folds, since each fit keeps its loss on every other."""
 
@@ -122,8 +120,6 @@ class Trial:
             losses = self.scorer.weight[rows] * self.scorer.losses(rows, mean)
             cross = np.bincount(self._fold_of[rows], losses, len(self.folds))
         if self._wants_intervals(fit):
-            if (averaging := fit._outcome.averaging) and averaging._quantum > 1e-9:
-                averaging._quantum = _COARSE
             some = slice(0, n_held, -(-len(self._held) // _MOST_INTERVALS))
             given = self._per_row(rows[some], "offset", "precision", "trials")
             table = fit.predict_interval(frame.iloc[some], self.level, "observation", **given)
@@ -147,7 +143,7 @@ class Trial:
         """A single success or failure has no interval worth checking."""
         if self.intervals is False or self.whole.design.classes is not None:
             return False
-        return fit._outcome.averaging is not None
+        return self.intervals or not fit._fit.is_stack
 
     def _give_up(self, method: Method, error: Exception) -> None:
         ours = isinstance(error, InputError | ConvergenceError)

@@ -58,6 +58,8 @@ class Training:
     design: Design
     encoder: Encoder
     timeline: Timeline | None = None
+    is_fold: bool = False
+    """A fit to all rows is handed to the user, so it gets full effort and its warnings."""
     shared: dict[object, Any] = field(default_factory=dict)
     """Fits that more than one method needs."""
 
@@ -83,6 +85,17 @@ class Training:
         }
         return keywords | ({"positive": self.design.positive} if self.design.classes else {})
 
+    def call(self, **changed: Any) -> dict[str, Any]:
+        """The arguments of `bma` or `stack` that repeat a fit to all rows."""
+        if self.is_fold:
+            return {}
+        given = self.settings
+        shared = ("formula", "family", "models", "always", "max_terms")
+        call = {keyword: getattr(given, keyword) for keyword in shared}
+        if "models" in changed and not isinstance(given.formula, str):
+            call["formula"] = None  # the union of a list's terms was never written down
+        return call | self.keywords() | changed | {"random_state": given.seed}
+
     def subset(self, rows: Ints) -> Training:
         """Levels, knots, centres and scales are all learnt afresh from these rows."""
         frame, given, time = self.frame.take(rows), self.settings, self.timeline
@@ -90,7 +103,7 @@ class Training:
             given.formula, frame, family=given.family, **self.keywords(rows)
         )
         timeline = time and Timeline(time.rank[rows], time.gap)
-        return Training(given, frame, design, encoder, timeline)
+        return Training(given, frame, design, encoder, timeline, is_fold=True)
 
     def can_encode(self, new: pd.DataFrame) -> Bools:
         """Which rows a fit could predict: not those with a level that it never saw."""

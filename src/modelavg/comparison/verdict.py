@@ -10,8 +10,13 @@ ALPHA = 0.05
 
 
 def standings(p_value: pd.Series) -> list[str]:
-    """From each method's test against the one with the lowest loss, which comes first."""
-    rest = ["behind" if p < ALPHA else "tied" for p in p_value.iloc[1:]]
+    """From each method's test against the one with the lowest loss, which comes first.
+
+    The truly best method can fall behind any of the others by luck, so they share that chance:
+    one side of the test each, by Bonferroni.
+    """
+    level = min(ALPHA, 2 * ALPHA / (len(p_value) - 1))
+    rest = ["behind" if p < level else "tied" for p in p_value.iloc[1:]]
     return ["tied" if "tied" in rest else "best", *rest]
 
 
@@ -30,7 +35,7 @@ def in_words(table: pd.DataFrame, differences: pd.DataFrame) -> str:
         pair = differences.loc["bma", "stack"]
         lower = "stacking" if pair.difference > 0 else "BMA"
         if pair.p_value < ALPHA:
-            sentences.append(f"Of BMA and stacking, {lower} is clearly ahead.")
+            sentences.append(f"Of BMA and stacking, taken as a pair alone, {lower} is ahead.")
         else:
             sentences.append(f"BMA and stacking cannot be told apart; {lower} has the lower loss.")
     return " ".join(sentences)

@@ -76,7 +76,7 @@ def stack_outcome(
     every = Ranking(pool.models[pool.model], weights, pool.prior)
     top, best = every[order], losses.argmin(axis=0, keepdims=True)
     means = fitted_means(problem, held_out.priors, top[top.score != 0])
-    outcome = _weighted(problem, top, means, losses[order], workers)
+    outcome = weighted_outcome(problem, top, means, losses[order], workers)
     best_alone = replace(every[best], score=losses[best])
     return replace(outcome, best=best_alone, objective=objective, gap=stacked.solution.gap), means
 
@@ -97,7 +97,7 @@ def single_outcome(
     if outcome.method == "stack":
         alone = Ranking(model, np.ones(1), np.zeros(1, dtype=int))
         means = fitted_means(problem, [prior], alone)
-        single = _weighted(problem, alone, means, chosen.score, outcome.workers)
+        single = weighted_outcome(problem, alone, means, chosen.score, outcome.workers)
     else:
         fitted_prior = prior
         if not isinstance(outcome.joint, np.ndarray):
@@ -132,7 +132,7 @@ def _narrowed(problem: Problem, model: Models) -> Problem:
     return replace(problem, space=narrow, reduction=reduction)
 
 
-def _weighted(
+def weighted_outcome(
     problem: Problem, top: Ranking, means: Floats, losses: Floats, workers: Workers
 ) -> Outcome:
     weights, link = top.score[top.score != 0], LINKS.get(problem.family)

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelavg._common import searching
 from modelavg._parallel import Workers
-from modelavg._stack import StackMethod as StackMethod
+from modelavg._stack import StackMethod
 from modelavg._types import Floats
 from modelavg.design.space import Models
 from modelavg.families.fitter import make_fitters
