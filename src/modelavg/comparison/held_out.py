@@ -17,6 +17,7 @@ from modelavg.comparison.losses import Scorer
 from modelavg.comparison.methods import Method
 from modelavg.comparison.training import Training
 from modelavg.comparison.uncertainty import LEAST_FOLDS
+from modelavg.design.frames import Frame
 from modelavg.holdout.splits import Split, training_rows
 from modelavg.result.average import Average
 
@@ -34,6 +35,13 @@ class Predicted(NamedTuple):
     """By held-out row: lower and upper, or NaN where they were not computed."""
     cross: Floats
     """By fold: the summed loss on its rows, or NaN where that was not measured."""
+
+
+class _Rows(NamedTuple):
+    positions: Ints
+    frame: pd.DataFrame
+    columns: Frame
+    """The same, for averages: pandas takes longer to fetch a column than they take to use it."""
 
 
 @dataclass(frozen=True)
@@ -80,16 +88,18 @@ class Trial:
         self.unseen.extend(split.test[~known].tolist())
         if not len(held := split.test[known]):
             return None
-        rows = np.append(held, train) if self.measures_overlap else held
-        frame, by_method = whole.frame.take(rows), {}
+        new, by_method = self._new(held), {}
+        seen = self._new(np.append(held, train)) if self.measures_overlap else new
         for method in (method for method in self.methods if method.name not in self.failures):
             try:
-                by_method[method.name] = self._judge(method.fit(training), frame, rows, len(held))
+                by_method[method.name] = self._judge(method.fit(training), new, seen)
             except Exception as error:
                 self._give_up(method, error)
-        return FoldResult(
-            number, held, self._predict(base, frame.iloc[: len(held)], held), by_method
-        )
+        return FoldResult(number, held, self._predict(base, new), by_method)
+
+    def _new(self, rows: Ints) -> _Rows:
+        frame = self.whole.frame.take(rows)
+        return _Rows(rows, frame, Frame(frame))
 
     @cached_property
     def _held(self) -> Ints:
@@ -109,24 +119,27 @@ class Trial:
         sizes = [len(split.test) for split in self.folds]
         return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(self._held)]
 
-    def _judge(self, fit: Any, frame: pd.DataFrame, rows: Ints, n_held: int) -> Predicted:
-        """The first `n_held` rows are held out, and any others were trained on."""
+    def _judge(self, fit: Any, new: _Rows, seen: _Rows) -> Predicted:
+        """`seen` starts with the `new` rows, and any others in it were trained on."""
         cross = np.full(len(self.folds) * self.measures_overlap, np.nan)
-        limits = np.full((n_held, 2), np.nan)
+        limits = np.full((n_held := len(new.positions), 2), np.nan)
         if not isinstance(fit, Average):  # it may interpolate, so its training losses say nothing
-            return Predicted(self._predict(fit, frame.iloc[:n_held], rows[:n_held]), limits, cross)
-        mean = self._predict(fit, frame, rows)
+            return Predicted(self._predict(fit, new), limits, cross)
+        mean, rows = self._predict(fit, seen), seen.positions
         if self.measures_overlap:
             losses = self.scorer.weight[rows] * self.scorer.losses(rows, mean)
             cross = np.bincount(self._fold_of[rows], losses, len(self.folds))
         if self._wants_intervals(fit):
-            some = slice(0, n_held, -(-len(self._held) // _MOST_INTERVALS))
-            given = self._per_row(rows[some], "offset", "precision", "trials")
-            table = fit.predict_interval(frame.iloc[some], self.level, "observation", **given)
+            some = np.arange(n_held) % -(-len(self._held) // _MOST_INTERVALS) == 0
+            given = self._per_row(new.positions[some], "offset", "precision", "trials")
+            table = fit.predict_interval(
+                new.columns.where(some), self.level, "observation", **given
+            )
             limits[some, 0], limits[some, 1] = table["lower"], table["upper"]
         return Predicted(mean[:n_held].copy(), limits, cross)
 
-    def _predict(self, fit: Any, frame: pd.DataFrame, rows: Ints) -> Floats:
+    def _predict(self, fit: Any, new: _Rows) -> Floats:
+        rows, frame = new.positions, new.columns if isinstance(fit, Average) else new.frame
         mean = np.asarray(fit.predict(frame, **self._per_row(rows, "offset")), dtype=float)
         if mean.shape != rows.shape:
             raise InputError(f"It gave predictions of shape {mean.shape} for {len(rows)} rows.")

@@ -133,6 +133,8 @@ def as_raw(values: Any) -> Raw:
 
 def _open(data: Any) -> tuple[list[Any], Callable[[Any], Raw], pd.Index]:
     """A table's column keys, a function from key to column, and its row labels."""
+    if isinstance(data, Frame):  # so that many fits can predict from columns fetched once
+        return data.names, data.column, data.index.take(data.positions)
     if isinstance(data, Mapping | pd.Series):
         data = _from_mapping(dict(data.items()))
     if isinstance(data, pd.DataFrame):
