@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from modelavg.result.records import Diagnostics
     from modelavg.search.options import MCMC, Exact
     from modelavg.simulation import simulate
+    from modelavg.storage import load
 
 __version__ = "0.1.0"
 
@@ -43,6 +44,7 @@ __all__ = [
     "compare",
     "datasets",
     "geometry",
+    "load",
     "refine",
     "simulate",
     "stack",

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import ast
 import keyword
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import numpy as np
 
 from modelavg._errors import InputError
-from modelavg.design.expressions import placeholder, read_code
+from modelavg.design.expressions import Expression, placeholder, read_code
 from modelavg.design.formula import _tokenize
 from modelavg.design.transforms import NUMPY_NAMES, TRANSFORM_NAMES
 
@@ -25,43 +28,89 @@ _OPERATORS = (
 _LARGEST_EXPONENT = 400
 
 
-def require_safe(formula: str, columns: Collection[str] | None = None) -> None:
+def require_safe(
+    formula: str, columns: Collection[str] | None = None, *, other_names: bool = False
+) -> None:
     """Refuse a formula with anything but columns, numbers, arithmetic and the listed functions.
 
-    Given the data's `columns`, any other name is refused. Without them every plain name is taken
-    for a column, and one with a dot needs backticks inside a call.
+    Given the data's `columns`, any other name is refused. Without them, or with `other_names`,
+    every plain name is taken for a column, and another with a dot needs backticks inside a call.
     """
-    is_column = _is_plain_name if columns is None else frozenset(columns).__contains__
+    known, any_name = frozenset(columns or ()), other_names or columns is None
+
+    def is_column(name: str) -> bool:
+        return name in known or (any_name and _is_plain_name(name))
+
     for token in _tokenize(formula):
         if len(token) > 1 and token.endswith((")", "}")):
             try:
-                tree, used = read_code(token, is_column)
-                part = unsafe_part(tree, used)
+                _require_listed(*read_code(token, is_column), token)
             except (RecursionError, MemoryError):
-                part = "code nested so deeply"
-            if part is not None:
-                raise InputError(
-                    f"A formula from a file may not contain {part}, as {token} does. It may hold "
-                    "columns (in backticks, if their names are unusual), numbers, arithmetic, "
-                    f"comparisons and these functions: {', '.join(sorted(_PLAIN_FUNCTIONS))}."
-                )
+                raise _refusal("code nested so deeply", token) from None
 
 
-def unsafe_part(tree: ast.Expression, columns: Collection[str]) -> str | None:
-    """The first piece of the code that is not allowed, with its columns' names put back."""
+def standalone_code(expression: Expression) -> str:
+    """Its code with the caller's constants written out, which must then be safe."""
+    tree = _Constants(expression.borrowed).visit(ast.parse(expression.code or "", mode="eval"))
+    try:
+        _require_listed(tree, expression.columns, expression.name)
+    except InputError as error:
+        raise InputError(
+            f"This fit cannot be saved. {error} Make that term a column of the data, and fit again."
+        ) from None
+    return ast.unparse(tree)
+
+
+def read_expression(name: str, columns: tuple[str, ...], code: str) -> Expression:
+    """From the result of `standalone_code`, which may have been changed since."""
+    tree = ast.parse(code, mode="eval")
+    _require_listed(tree, columns, name)
+    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    return Expression(name, columns, ast.unparse(tree), tuple(sorted(names & TRANSFORM_NAMES)))
+
+
+class _Constants(ast.NodeTransformer):
+    def __init__(self, borrowed: Mapping[str, Any]) -> None:
+        self._borrowed = borrowed
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return _literal(self._borrowed.get(node.id, node)) or node
+
+
+def _literal(value: Any) -> ast.expr | None:
+    match value:
+        case np.ndarray() | np.generic() if value.dtype.kind in "biufU":
+            return _literal(value.tolist())
+        case list() | tuple() | range():
+            parts = [part for part in map(_literal, value) if part]
+            return ast.List(parts, ast.Load()) if len(parts) == len(value) else None
+        case int() | float() if value < 0:  # as a constant, it would lose its brackets in `k**2`
+            return ast.UnaryOp(ast.USub(), ast.Constant(-value))
+        case None | str() | int() | float():
+            return ast.Constant(value)
+    return None
+
+
+def _require_listed(tree: ast.Expression, columns: Collection[str], term: str) -> None:
     names = {placeholder(position): name for position, name in enumerate(columns)}
-    node = _first_unsafe(tree.body, names, literals=False)
-    if node is None:
-        return None
-    text = ast.unparse(node)
-    for masked, name in names.items():
-        text = text.replace(masked, name)
-    return repr(text)
+    if (node := _first_unsafe(tree.body, names, literals=False)) is not None:
+        text = ast.unparse(node)
+        for masked, name in names.items():
+            text = text.replace(masked, name)
+        raise _refusal(repr(text), term)
+
+
+def _refusal(part: str, term: str) -> InputError:
+    return InputError(
+        f"A formula from a file may not contain {part}, as {term} does. It may hold columns (in "
+        "backticks, if their names are unusual), numbers, arithmetic, comparisons and these "
+        f"functions: {', '.join(sorted(_PLAIN_FUNCTIONS))}."
+    )
 
 
 def _is_plain_name(name: str) -> bool:
     """Without the data, a name with a dot could be an attribute, so only the others are columns."""
-    return name.isidentifier() and not keyword.iskeyword(name)
+    return name.isidentifier() and not keyword.iskeyword(name) and name != "contr"
 
 
 def _first_unsafe(node: ast.expr, columns: Collection[str], *, literals: bool) -> ast.expr | None:

@@ -15,7 +15,7 @@ from modelavg.design.transforms import TRANSFORM_NAMES
 
 
 class Borrowed(dict[str, Any]):
-    """Borrowed objects by name. They pickle by value, so a saved fit does not need its script."""
+    """Borrowed objects by name. They pickle by value, so a worker does not need the script."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         if not self:

@@ -15,7 +15,7 @@ from modelavg._parallel import serial_blas
 from modelavg._types import Floats
 from modelavg.design.encoder import Encoder
 from modelavg.design.problem import Problem
-from modelavg.priors.coefficients import Prior
+from modelavg.priors.coefficients import Prior, PriorArgument
 from modelavg.result import (
     bootstrap,
     checks,
@@ -23,6 +23,7 @@ from modelavg.result import (
     intervals,
     observed,
     prediction,
+    sensitivity,
     settings,
     tables,
 )
@@ -236,6 +237,35 @@ class Average:
             problem = observed.with_rows(self._fit, data, by_row)
         return checks.checks(self._fit, problem)
 
+    def inclusion_by_prior(
+        self,
+        priors: PriorArgument = None,
+        model_priors: Any = None,
+        data: Any = None,
+        **by_row: Any,
+    ) -> pd.DataFrame:
+        """`inclusion` under the fit's own priors, then under each of these, with the same models.
+
+        The default is a few of the usual priors on the coefficients. With `model_priors` there is a
+        column for each pair. Outside the Gaussian family, pass the fitted `data`, as to `checks`.
+        `attrs["mc_error"]` of the result is the largest error of any search that was sampled.
+        """
+        fit = self._fit
+        if fit.is_stack or fit.outcome.chosen_as:
+            raise InputError(
+                "inclusion_by_prior is for a whole result of bma. For a stack, see "
+                "weight_stability."
+            )
+        problem = fit.problem
+        if problem.family != "gaussian":
+            if data is None:
+                raise InputError(
+                    f"A {problem.family} fit keeps no rows, and another prior needs them. Pass "
+                    "the fitted rows as data=."
+                )
+            problem = observed.with_rows(fit, data, by_row)
+        return sensitivity.inclusion_by_prior(fit, problem, priors, model_priors)
+
     @property
     def diagnostics(self) -> Diagnostics:
         return tables.diagnostics(self._fit)
@@ -290,6 +320,15 @@ class Average:
         from modelavg import report
 
         report.write(self, path, data, **by_row)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file, from which `modelavg.load` gives the same predictions and intervals.
+
+        A stack's file holds its rows, which its intervals need; `without_data().save` omits them.
+        """
+        from modelavg import storage
+
+        storage.save(self, path)
 
     @property
     def settings(self) -> dict[str, str]:

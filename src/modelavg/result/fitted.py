@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,6 +18,15 @@ from modelavg.design.problem import Problem
 from modelavg.design.scaling import Scaling
 from modelavg.priors.coefficients import Prior
 from modelavg.result.records import Outcome
+
+
+def labels_of(priors: Sequence[Prior]) -> list[str]:
+    """Unequal priors that print alike are told apart by their place in the list."""
+    alike = Counter(prior.label for prior in set(priors))
+    return [
+        prior.label + (f" #{place}" if alike[prior.label] > 1 else "")
+        for place, prior in enumerate(priors, 1)
+    ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +93,7 @@ class Fitted:
 
     @cached_property
     def prior_labels(self) -> list[str]:
-        """Unequal priors that print alike are told apart by their place in the list."""
-        alike = Counter(prior.label for prior in set(self.priors))
-        return [
-            prior.label + (f" #{place}" if alike[prior.label] > 1 else "")
-            for place, prior in enumerate(self.priors, 1)
-        ]
+        return labels_of(self.priors)
 
     @cached_property
     def column_names(self) -> list[str]:

@@ -45,6 +45,7 @@ def posterior_outcome(averaging: Averaging, settings: Mapping[str, str]) -> Outc
         ensemble=averaging.ensemble,
         estimate=posterior.estimate,
         averaging=averaging,
+        odds=averaging.mass.odds,
         skipped_mass=averaging.skipped_mass,
         chains=averaging.chains,
     )

@@ -12,6 +12,7 @@ from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.families.ensemble import Ensemble
 from modelavg.families.estimate import Estimate
+from modelavg.priors.models import ModelOdds
 from modelavg.search.averaging import Sampled
 from modelavg.search.chains import Chains
 from modelavg.search.posterior import Ranking
@@ -68,7 +69,8 @@ class Outcome:
     """What predicts, where averaging the coefficients does not average the predictions."""
     estimate: Estimate | None = None
     averaging: HasMixture | None = None
-    """A stack has neither of these two."""
+    odds: ModelOdds | None = None
+    """Of the model prior. A stack has none of these three."""
     chosen_as: str | None = None
     """For one model taken from an average: "best" or "median"."""
     objective: float | None = None

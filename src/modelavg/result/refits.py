@@ -28,9 +28,9 @@ class Refits:
     def require_rows(self, purpose: str) -> Training:
         if self.training is None:
             raise InputError(
-                f"{purpose} needs the stack's rows, which a saved fit, a scikit-learn estimator "
-                "and without_data() do not keep. Ask for it from the result of mv.stack itself; "
-                "intervals worked out there are kept when it is saved."
+                f"{purpose} needs the stack's rows, which a scikit-learn estimator and "
+                "without_data() do not keep. Ask for it from the result of mv.stack itself; "
+                "without_data() then keeps the intervals that were worked out."
             )
         return self.training
 
