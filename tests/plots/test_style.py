@@ -54,6 +54,14 @@ def test_the_sixty_heaviest_names_are_legible(kind, ax):
     assert not any(first.overlaps(second) for first, second in itertools.pairwise(boxes))
 
 
+def test_a_legend_leaves_the_axis_multiplier_in_view(crime, ax):
+    data = crime.assign(y=1e9 * crime.y)
+    mv.bma("y ~ .", data).plot("residuals", ax, data=data).figure.draw_without_rendering()
+    multiplier = ax.yaxis.get_offset_text()
+    assert multiplier.get_text() == "1e8"
+    assert not multiplier.get_window_extent().overlaps(ax.get_legend().get_window_extent())
+
+
 def test_the_users_figure_is_left_alone_and_a_new_one_is_pyplots(fit):
     matplotlib.use("agg")
     figure, open_before = Figure((3, 2)), pyplot.get_fignums()

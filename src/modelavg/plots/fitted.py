@@ -46,7 +46,7 @@ def residuals(
         alpha = 0.8 if len(rows) <= 500 else 0.35
         ax.scatter(mean, residual, 16, style.BLUE, alpha=alpha, linewidths=0)
     else:
-        cells = ax.hexbin(mean, residual, gridsize=50, bins="log", cmap="viridis_r", linewidths=0)
+        cells = ax.hexbin(mean, residual, gridsize=50, bins="log", cmap="viridis", linewidths=0)
         ax.figure.colorbar(cells, ax=ax, aspect=30, label="Rows")
     line = ax.plot(means.x, means.y, color=style.VERMILION, marker="o", markersize=4)
     style.legend_above(ax, line, ["mean in groups of rows"])

@@ -58,7 +58,8 @@ def weights(fit: Average, ax: Axes | None, models: int = 15) -> Axes:
     if is_stack(fit):
         title += part(len(top), (every.weight != 0).sum(), "with weight")
     else:
-        title += part(len(top), fit.diagnostics.n_models, "candidates")
+        what = "candidates" if fit.diagnostics.exact else "kept"
+        title += part(len(top), fit.diagnostics.n_models, what)
     ax = style.axes(ax, 7.2, 1.1 + 0.38 * len(top))
     bars = ax.barh(np.arange(len(top)) + 0.2, weight, 0.36, color=colours)
     ax.bar_label(bars, fmt="{:.3g}", padding=3, fontsize="small", color=style.GREY)

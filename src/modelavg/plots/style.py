@@ -152,6 +152,7 @@ def legend_above(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> N
     """In rows between the axes and a title that `label` sets afterwards, so it hides nothing."""
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
     legend(ax, handles, names, ncols=_LEGEND_COLUMNS, **place).set_gid(_ABOVE)
+    ax.yaxis.get_offset_text().set_horizontalalignment("right")  # such as 1e6, in the same corner
 
 
 def write(ax: Axes, x: float, y: float, text: str, **options: Any) -> None:

@@ -95,10 +95,10 @@ def joint(fit: Average, ax: Axes | None, terms: Terms = MOST_ROWS) -> Axes:
     limits = min(0, both.min()), max(1, both.max())
     mesh = ax.pcolormesh(edges, edges, both, cmap="Blues", clim=limits)
     if len(names) <= _MOST_NUMBERED:
+        font = {"ha": "center", "va": "center", "fontsize": 7 if len(names) > 5 else 9}
         for (row, column), value in np.ndenumerate(both):
             ink = "white" if value > np.dot(limits, (0.4, 0.6)) else style.BLACK
-            text = f"{value:.2f}"
-            style.write(ax, column, row, text, ha="center", va="center", color=ink, fontsize=7)
+            style.write(ax, column, row, f"{value:.2f}", color=ink, **font)
     ax.figure.colorbar(mesh, ax=ax, aspect=30, label=f"{weight_name(fit)} of both")
     style.name_ticks(ax, "x", names)
     style.name_ticks(ax, "y", names)
