@@ -68,7 +68,7 @@ def test_findings_tables_plots_and_the_call(page_of):
     assert "Ineq (over 99%, positive)" in page.finding("Very likely")
     assert "M (" not in page.finding("Very likely")
     assert f"LF ({fit.inclusion['LF']:.0%})" in page.finding("Probably not")
-    assert "Po1 and Po2" in page.finding("Terms that stand in")
+    assert "Po1 and Po2 (at least one: over 99%)" in page.finding("Terms that stand in")
     numbers = [*fit.coef.loc["Ed"], *fit.coef_interval().loc["Ed"]]
     assert ["Ed", f"{fit.inclusion['Ed']:.3f}", *map("{:.4g}".format, numbers)] in page.blocks["tr"]
     assert set(fit.inclusion.index) < set(page.pictures["Inclusion of terms"])
@@ -97,6 +97,16 @@ def test_one_model_has_no_findings_about_inclusion(page_of):
     assert "chosen from the data" in page.finding("Note")
     assert not page.finding("Very likely")
     assert list(page.pictures) == ["Coefficients, with 95% intervals"]
+
+
+def test_labels_and_failed_checks_are_put_in_words(page_of):
+    data = correlated(0, 80, 1).assign(f=["a", "b"] * 40)
+    data["y"] = np.where(data.y - 3 * (data.f == "b") > 0.5, "yes", "no")
+    data["copy"] = data.x0 + 0.01 * np.sin(np.arange(80))
+    page = page_of(mv.bma("y ~ .", data, family="binomial", positive="no"))
+    assert "makes y = 'no' more likely" in page.finding("What this is")
+    assert "f (over 99%, positive for f[T.b])" in page.finding("Very likely")
+    assert "nearly repeat" in page.finding("Caution")
 
 
 def test_new_rows_are_plotted_and_only_the_fitted_ones_are_checked(page_of):

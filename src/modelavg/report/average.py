@@ -21,7 +21,7 @@ from modelavg.result.layout import Section, Table
 if TYPE_CHECKING:
     from modelavg.result.average import Average
 
-_MOST_COLUMNS = 200
+_MOST_COLUMNS = 100
 _JOINT_TERMS = 15
 _CAPTIONS = {
     "inclusion": "Darker bars pass the dashed line: models with over half the weight hold them.",
@@ -34,7 +34,8 @@ _CAPTIONS = {
     "size": "The weight on the models with each number of terms.",
     "joint": "Each cell is the weight on the models that hold both terms. The diagonal is each "
     "term's own.",
-    "residuals": "Look for a curve, a funnel or a lone far point, which no model here allows for.",
+    "residuals": "The line should stay near zero. A curve in it, or a lone far point, is something "
+    "that the average misses.",
     "calibration": "Rows are grouped by their prediction. Points near the diagonal are good.",
     "convergence": "Chains that have settled agree, so their marks lie close to zero.",
     "trace": "Chains that have settled wander about one level, without drifting.",
@@ -50,7 +51,7 @@ def write(fit: Average, path: str | os.PathLike[str], data: Any = None, **by_row
     check_writable(path)
     plot = partial(_plot, fit)
     on_rows: list[Section | Picture] = [] if data is None else [
-        Section("", ["If these are the rows that were fitted, the fit to new rows will be worse."]),
+        Section("", ["If these are the rows that were fitted, expect a worse fit to new rows."]),
         *(plot(kind, data=data, **by_row) for kind in ("residuals", "calibration")),
     ]  # fmt: skip
     summary, checks = fit.summary(), _checked(fit, data, by_row)
@@ -63,12 +64,12 @@ def write(fit: Average, path: str | os.PathLike[str], data: Any = None, **by_row
 
     found = [
         findings.about_method(fit),
+        *(Finding("Note.", note) for note in notes.text),  # first, since some undo what follows
         *findings.about_terms(fit),
         *([findings.about_stand_ins(stand_ins.table.rows)] if stand_ins.table else []),
         *(Finding("Models.", text) for text in heaviest.text),
         *findings.about_search(fit),
-        *(Finding("Caution.", detail) for detail in checks["detail"][~checks["ok"]]),
-        *(Finding("Note.", note) for note in notes.text),
+        *findings.about_checks(checks),
     ]
     terms = _plots_of_terms(fit)
     models: list[Section | Picture] = []
@@ -81,7 +82,7 @@ def write(fit: Average, path: str | os.PathLike[str], data: Any = None, **by_row
         Chapter("Terms", [*terms, _coefficients(fit), *pairs]),
         Chapter("Models", models),
         Chapter("Fit to the data", on_rows),
-        Chapter("Checks", [*_checks(checks), *sections.values(), *chains]),
+        Chapter("Checks", [_checks(checks), *sections.values(), *chains]),
         Chapter("Settings", [settings, *repeating(fit.call)]),
     ]
     write_page(path, summary.title, chapters)
@@ -126,7 +127,7 @@ def _coefficients(fit: Average) -> Section:
     text = ["In the data's own units. They describe associations, which need not be causes."]
     if not is_stack(fit):
         coef = coef.join(fit.coef_interval().set_axis(["2.5%", "97.5%"], axis=1))
-    shown = np.sort(np.argsort(-weight.fillna(np.inf).to_numpy(), kind="stable")[:_MOST_COLUMNS])
+    shown = np.argsort(-weight.fillna(np.inf).to_numpy().round(9), kind="stable")[:_MOST_COLUMNS]
     if hidden := len(coef) - len(shown):
         text.append(f"The {hidden:,} columns with the least weight are not shown.")
     rows = [
@@ -147,10 +148,11 @@ def _checked(fit: Average, data: Any, by_row: dict[str, Any]) -> pd.DataFrame:
         return fit.checks()
 
 
-def _checks(checks: pd.DataFrame) -> Iterator[Section]:
+def _checks(checks: pd.DataFrame) -> Section:
     rows = [
-        (name, "passed" if check["ok"] else "caution", check["detail"])
-        for name, check in checks.iterrows()
+        (name, "passed" if ok else "caution", detail, f"{value:.3g}", f"{limit:.3g}")
+        for name, value, limit, ok, detail in checks[
+            ["value", "limit", "ok", "detail"]
+        ].itertuples()
     ]
-    if rows:
-        yield Section("", table=Table(("check", "result", "detail"), rows, 3))
+    return Section("", table=Table(("check", "result", "detail", "value", "limit"), rows, 3))

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from modelavg.comparison.result import Comparison
 
 _CAPTIONS = {
-    "differences": "Every method predicted the same rows, so each is compared with the first row "
-    "by row. A bar that reaches zero cannot be told from it.",
+    "differences": "Every method predicted the same rows, so their losses are compared in pairs. "
+    "The colours allow for there being several comparisons, so a method whose bar just misses "
+    "zero may still be tied.",
     "calibration": "The three methods with the lowest loss, with rows grouped by their prediction. "
     "A line flatter than the diagonal is overconfident.",
     "coverage": "Good intervals cover about their nominal share of rows, and are narrow.",

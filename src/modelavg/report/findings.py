@@ -27,6 +27,13 @@ _STACK_BANDS = (
     (-float("inf"), "It gives negative weight to:"),
 )
 _MOST_NAMED = 12
+_CAUTIONS = {
+    "columns per row": "The models are large for so few rows, so they may fit noise.",
+    "log candidates per row": "There are many candidates for so few rows.",
+    "condition number": "Some columns nearly repeat others, so their effects are hard to separate.",
+    "largest leverage": "A few rows have unusual predictors, and can sway the fit.",
+    "residual kurtosis": "A few rows lie far from their predictions. Check them for mistakes.",
+}
 
 
 def about_method(fit: Average) -> Finding:
@@ -34,7 +41,7 @@ def about_method(fit: Average) -> Finding:
     kind = {"gaussian": "linear", "binomial": "logistic", "poisson": "Poisson"}[settings["family"]]
     if "chosen_as" in settings:
         text = f"One {kind} regression, taken from an average as its {settings['chosen_as']} model."
-    elif count == 1:
+    elif count == 1 and fit.convergence is None:
         text = f"One {kind} regression: there were no other models to weigh it against."
     elif is_stack(fit):
         text = (
@@ -43,23 +50,27 @@ def about_method(fit: Average) -> Finding:
             "probability, and other rows could give quite different weights."
         )
     else:
+        many = f"{count:,}" if fit.convergence is None else "sampled"
         text = (
-            f"An average of {count:,} {kind} regressions, each weighted by how probable it is, "
+            f"An average of {many} {kind} regressions, each weighted by how probable it is, "
             "given the data and the priors. A term's percentage is the probability that it "
             "belongs in the model."
         )
     if classes := fit._problem.design.classes:
-        text += f" A positive coefficient makes {classes[1]!r} more likely."
+        text += (
+            f" A positive coefficient makes {settings['response']} = {classes[1]!r} more likely."
+        )
     return Finding("What this is.", text)
 
 
 def about_terms(fit: Average) -> Iterator[Finding]:
     weight, stacked = fit.term_weight.sort_values(ascending=False, kind="stable"), is_stack(fit)
     signs, fixed = _signs(fit), weight.index.isin(fit.fixed_terms)
+    single = "chosen_as" in fit.settings
     if fixed.any():
         names = [name + f" ({signs[name]})" * bool(signs[name]) for name in weight.index[fixed]]
-        yield Finding("In every model, by design:", _some(names))
-    if "chosen_as" in fit.settings:
+        yield Finding("It holds:" if single else "In every model, by design:", _some(names))
+    if single:
         return
     weight = weight[~fixed]
     for limit, lead in _STACK_BANDS if stacked else _BMA_BANDS:
@@ -76,7 +87,10 @@ def about_terms(fit: Average) -> Iterator[Finding]:
 def about_stand_ins(pairs: Sequence[Sequence[str]]) -> Finding:
     return Finding(
         "Terms that stand in for each other:",
-        "; ".join(f"{first} and {second}" for first, second, *_ in pairs)
+        "; ".join(
+            f"{first} and {second} (at least one: {_percent(float(either))})"
+            for first, second, either, *_ in pairs
+        )
         + ". Each pair is correlated and shares its weight, so either term alone looks less "
         "important than the two are together.",
     )
@@ -94,17 +108,23 @@ def about_search(fit: Average) -> Iterator[Finding]:
         yield Finding("The search was local.", "Candidates that it did not try might do better.")
 
 
-def _signs(fit: Average) -> pd.Series:
+def about_checks(checks: pd.DataFrame) -> Iterator[Finding]:
+    for name, detail in checks["detail"][~checks["ok"]].items():
+        yield Finding("Caution.", f"{_CAUTIONS.get(name, detail)} See “{name}” under Checks.")
+
+
+def _signs(fit: Average) -> dict[str, str]:
     """By term: the sign of a lone coefficient, if it is two sds from zero where it is present."""
     coef = fit.coef_given_inclusion
     mean, margin = coef["mean"], 2 * coef.get("sd", 0)
     sign = (
         pd.Series("", coef.index).mask(mean > margin, "positive").mask(mean < -margin, "negative")
     )
-    words = sign.to_dict()
-    return pd.Series(
-        {term: words[own[0]] if len(own) == 1 else "" for term, own in fit.term_columns.items()}
-    )
+    words, signs = sign.to_dict(), dict.fromkeys(fit.term_columns, "")
+    for term, own in fit.term_columns.items():
+        if len(own) == 1 and (word := words[own[0]]):
+            signs[term] = word if own[0] == term else f"{word} for {own[0]}"  # a factor's level
+    return signs
 
 
 def _percent(probability: float) -> str:
