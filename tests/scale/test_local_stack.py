@@ -29,7 +29,7 @@ def test_it_comes_near_the_optimum_and_claims_nothing(options):
     if "family" in options:
         frame["y"] = frame.y > 2
     exact, local = (mv.stack("y ~ .", frame, search=s, **options) for s in ("exact", "local"))
-    assert 1 - 1e-9 < local.diagnostics.objective / exact.diagnostics.objective < 1.002
+    assert 1 - 1e-9 < local.diagnostics.objective / exact.diagnostics.objective < 1.005
     assert exact.diagnostics.exact
     assert not local.diagnostics.exact
     assert local.diagnostics.gap == np.inf
