@@ -55,8 +55,8 @@ def squared_errors(train: pd.DataFrame, test: pd.DataFrame) -> pd.DataFrame:
 
 def lines(half: str, quick: bool) -> Iterator[str]:
     names, regrets = [*_RIVALS, "BMA", "recommended"], []
-    yield f"| {half.capitalize()} half | {' | '.join(names)} |"
-    yield "|---" + "|--:" * len(names) + "|"
+    yield f"| {half.capitalize()} half | {' | '.join(names)} | Lowest loss |"
+    yield "|---" + "|--:" * (len(names) + 1) + "|"
     for data in SETS[half]:
         try:
             pairs = islice(splits(data), 1 if quick else None)
@@ -65,9 +65,10 @@ def lines(half: str, quick: bool) -> Iterator[str]:
             continue
         loss = pd.concat([squared_errors(*pair) for pair in pairs]).mean()
         regrets.append(loss / loss.min() - 1)
-        yield _row(data.name + " (simulated)" * isinstance(data, Simulated), regrets[-1])
+        label = data.name + " (simulated)" * isinstance(data, Simulated)
+        yield f"{_row(label, regrets[-1])} {loss.min():.4g} |"
     mean = pd.DataFrame(regrets).mean()
-    yield _row("**Mean**", mean)
+    yield _row("**Mean**", mean) + " |"
     rival = mean.drop("recommended").idxmin()
     ratio = mean["recommended"] / mean[rival]
     yield f"\nMean regret over that of the best rival, {rival}: {ratio:.2f} (target: 0.5).\n"

@@ -31,6 +31,7 @@ from modelavg.result.records import Outcome
 from modelavg.result.resampling import Training
 from modelavg.search.default_list import against_overfitting
 from modelavg.search.stack_search import (
+    AUTO_SECONDS,
     SEARCHES,
     SIGNED,
     find_stack,
@@ -170,6 +171,7 @@ class StackMethod:
     loss: str
     constraint: str
     search: str = "auto"
+    auto_seconds: float = AUTO_SECONDS
 
     def prepare(self, design: Design) -> Problem:
         problem = prepare(design, self.family, self.models, self.always, self.max_terms)
@@ -193,7 +195,9 @@ class StackMethod:
             leaves_one_out = splits is not None and splits.folds is None
             if constraint in SIGNED:
                 refuse_leaky_list(problem, held_out, constraint, leaves_one_out)
-            stacked = find_stack(problem, held_out, extra, constraint, workers, self.search)
+            stacked = find_stack(
+                problem, held_out, extra, constraint, workers, self.search, self.auto_seconds
+            )
             outcome, means = stack_outcome(problem, held_out, stacked, workers)
             if constraint != "simplex" and leaves_one_out:
                 training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelavg._common import searching, with_convergence_warning, with_warnings, within_rows
+from modelavg._errors import InputError
 from modelavg._stack import StackMethod
 from modelavg._support import Request, check_supported
 from modelavg._types import Floats
@@ -31,11 +32,9 @@ from modelavg.search.plan import average
 
 _RIDGE_SCALES = np.outer(10.0 ** np.arange(-2, 3), [1, 2, 5]).ravel()
 _S4 = ("squared", "simplex")
-_IN_FOLDS: dict[str, Any] = {
-    "auto_seconds": 0.3,
-    "sampler": MCMC(mc_error=0.05, chains=16),
-    "quantum": 5e-3,
-}
+_FOLD_SECONDS = 0.3
+"""Of estimated work, past which a fold's fit samples its models, or searches locally."""
+_IN_FOLDS: dict[str, Any] = {"sampler": MCMC(mc_error=0.05, chains=16), "quantum": 5e-3}
 """A fold's fit only predicts, and its intervals are only counted as hits or misses. Errors this
 size are small beside the noise of the held-out rows, and average out over the folds."""
 
@@ -71,7 +70,13 @@ def ridge_priors(problem: Problem, scales: Floats) -> tuple[Prior, ...]:
 
 
 def by_bic(training: Training) -> Average:
-    return posterior(training, training.problem, (NAMED["bic"],), Uniform()).best()
+    problem = training.problem
+    uncapped = problem.kind == "all" and training.settings.max_terms is None
+    if uncapped and problem.space.n_columns >= problem.dof:
+        raise InputError(
+            "With as many columns as rows, BIC picks a model that fits the noise. Set max_terms."
+        )
+    return posterior(training, problem, (NAMED["bic"],), Uniform()).best()
 
 
 def by_cv(training: Training) -> Average:
@@ -112,7 +117,8 @@ def posterior(
         fitters = make_fitters(problem, priors)
         odds = model_prior.odds(len(problem.space.names), problem.per_term)
         mass = ModelMass(odds, problem.space, fitters[0].plain)
-        effort = _IN_FOLDS if training.is_fold else {}
+        brief = _IN_FOLDS | {"auto_seconds": _FOLD_SECONDS * len(priors)}
+        effort = brief if training.is_fold else {}
         averaging = average(fitters, mass, None, given.workers, given.seed, **effort)
         outcome = posterior_outcome(averaging, {"Model prior": model_prior.label})
         if not training.is_fold:
@@ -128,6 +134,7 @@ def _stacked(training: Training, problem: Problem, method: StackMethod, **change
     given, priors, cv = training.settings, method.priors, inner_cv(training)
     check_supported(Request("stack", given.family, priors, method.loss, method.constraint))
     problem = within_rows(problem, priors, least_dof=2)
+    method = replace(method, auto_seconds=_FOLD_SECONDS) if training.is_fold else method
     splits = resolve_splits(cv, problem, np.random.default_rng(given.seed))
     problem, outcome = method.solve(problem, splits, given.workers, explain=not training.is_fold)
     own_cv = None if isinstance(cv, list) else cv
