@@ -32,7 +32,7 @@ def final_list(library: Library, searched: Searched, family: str) -> FinalList:
         t for t in ranked if t.kind not in GIVEN and t not in leader and odds[t] > _LEAST_ODDS
     ]
     certain = closed([*leader, *library.given])
-    room = _MOST_TERMS[family] - len(certain - library.always)
+    room = _MOST_TERMS[family] - len(certain - library.always - library.redundant)
     # Heredity would tie together terms that a starting list has apart.
     tied = any(term.margins - term.needs for term in library.given)
     if room >= min(len(others), 2) and not tied:
@@ -58,6 +58,6 @@ def _independent(
     """The `certain` terms, and those of the `others` that add to what comes before them."""
     every = list(dict.fromkeys([*certain, *others]))
     if sum(term.width for term in every) <= searched.leader.regression.room:
-        adding = Neighbourhood(searched.leader.regression, every, lambda _: 0.0).model
+        adding = Neighbourhood(searched.leader.regression, every, library.prior).model
         every = [term for term in every if term in adding or term in certain]
     return library.ordered(closed(every))

@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-import math
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
 from modelavg._errors import InputError, listing
 from modelavg.design.allowlist import require_safe
+from modelavg.design.batches.sources import open_source
 from modelavg.design.build import build_design
 from modelavg.design.expressions import Expression, column_expression
 from modelavg.design.formula import AllColumns, Formulas, find_term, parse
 from modelavg.design.frames import Frame
+from modelavg.design.scaling import reduce_rows
+from modelavg.design.selection import select_terms
 from modelavg.design.values import is_categorical, try_numbers
 from modelavg.model_geometry.reading import Leaves, formula_text, term_text
+from modelavg.refinement.term_prior import TermPrior
 from modelavg.refinement.terms import (
-    GIVEN,
     Input,
     Model,
     Term,
@@ -29,10 +30,6 @@ from modelavg.refinement.terms import (
 
 _MOST_PAIRED = 25  # inputs whose products are all tried; past this, only those in use
 _MOST_TRIPLED = 12
-# Terms of each kind, a priori. Those of third degree extrapolate worst, so they need most evidence.
-_EXPECTED = {"column": 1.0, "given": 0.3, "cube": 0.02, "triple": 0.02}
-_EXPECTED |= dict.fromkeys(("square", "product", "root", "hinge"), 0.2)
-_BEST_ODDS = 0.25  # of an elaborated term, however few its kind has
 
 
 class Library:
@@ -46,7 +43,7 @@ class Library:
         always: str | Iterable[str] | None,
         earlier: Sequence[str],
     ) -> None:
-        frame = Frame(data)
+        frame = Frame(data if (opened := open_source(data)) is None else opened.header)
         per_row = ("precision", "counts", "offset", "trials", "groups")
         reserved = [str(rows[key]) for key in per_row if isinstance(rows[key], str | int)]
         read = parse(formula, frame, reserved)
@@ -62,8 +59,11 @@ class Library:
         read = parse(whole, frame, reserved)
         every = [tuple(read.expressions[v] for v in product) for product in read.models[0]]
 
-        self._inputs = {source: self._input(source, every.index((source,))) for source in sources}
-        self._inputs = {source: one for source, one in self._inputs.items() if one.values.size}
+        # Constants and copies are left for the final average to name, and sway nothing before it.
+        reduction = reduce_rows(self.design.sample, self.intercept)
+        free = select_terms(self.design, reduction, "all", None).free
+        useful = {every[term]: term for term, columns in free.items() if columns}
+        self._inputs = {s: self._input(s, useful[s,]) for s in sources if (s,) in useful}
         read_terms = self._read_terms(every, set(given))
         self.given = [read_terms[leaves] for leaves in given]
         self._places = {term: place for place, term in enumerate(read_terms.values())}
@@ -72,14 +72,16 @@ class Library:
         }
         self._read = {frozenset(leaves): term for leaves, term in read_terms.items()}
         self._linear = {one: read_terms[source,] for source, one in self._inputs.items()}
-        self._rivals = self._count_rivals()
+        self.redundant = {term for leaves, term in read_terms.items() if leaves not in useful}
 
         names = [term.name for term in self.given]
         pinned = [] if always is None else [always] if isinstance(always, str) else always
         self.always = closed(self.given[find_term(name, names)] for name in pinned)
         self.start = [closed(map(read_terms.__getitem__, model)) for model in written]
         self._frame = frame
-        self._fixed = [*read_terms.values()]
+        self._fixed = [term for term in read_terms.values() if term not in self.redundant]
+        offered = (term for term in self.given if term not in self.redundant)
+        self.prior = TermPrior(offered, self._inputs.values(), self.always)
         for one in self._inputs.values():
             self._fixed += map(self._once, shapes(one, self.design.sample.counts, self.intercept))
 
@@ -103,25 +105,6 @@ class Library:
         paired = every if len(every) <= _MOST_PAIRED else active[: 2 * _MOST_PAIRED]
         made = [*self._products(paired), *self._triples(in_use, active[:_MOST_TRIPLED])]
         return list(dict.fromkeys([*self._fixed, *made, *self.ordered(in_use)]))
-
-    def prior_odds(self, typical: Model) -> Callable[[Term], float]:
-        """Log odds of inclusion, learnt for each kind of term from its share in a `typical` model.
-
-        This is Laplace's rule, standing in for a beta-binomial prior on each kind. An elaborated
-        term starts from longer odds, since it was picked from many.
-        """
-        held = Counter(term.kind for term in typical - self.always)
-        offered = Counter(term.kind for term in self.given if term not in self.always)
-        odds = {}
-        for kind, expected in _EXPECTED.items():
-            if kind in GIVEN:
-                odds[kind] = (held[kind] + expected) / (offered[kind] - held[kind] + 1)
-            else:
-                # The first of a kind does not count, or a term found by chance would back itself.
-                found = max(held[kind] - 1, 0) / 2
-                odds[kind] = min((expected + found) / max(self._rivals[kind], 1), _BEST_ODDS)
-        logs = {kind: math.log(value) for kind, value in odds.items()}
-        return lambda term: logs[term.kind]
 
     def _check_earlier(self, earlier: Sequence[str], read: Formulas, frame: Frame) -> None:
         """An earlier result may come from a file, so it brings no code but the caller's own."""
@@ -177,19 +160,6 @@ class Library:
                 frozenset(terms[margin] for margin in read.margins),
             )
         return {leaves: terms[at] for at, leaves in enumerate(every)}
-
-    def _count_rivals(self) -> Counter[str]:
-        inputs = self._inputs.values()
-        curved = sum(one.n_distinct > 2 for one in inputs)
-        numbers, factors = (sum(one.is_factor == flag for one in inputs) for flag in (False, True))
-        return Counter(
-            square=curved,
-            cube=curved,
-            root=2 * curved,
-            hinge=3 * curved,
-            product=math.comb(numbers, 2) + numbers * factors,
-            triple=math.comb(numbers + 2, 3),
-        )
 
     def _products(self, inputs: Sequence[Input]) -> Iterator[Term]:
         for pair in combinations(inputs, 2):

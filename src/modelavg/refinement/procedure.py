@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -11,9 +10,10 @@ from modelavg._bma import bma
 from modelavg._common import RandomState, resolve_seed
 from modelavg._errors import InputError, check_choice
 from modelavg._parallel import Workers, serial_blas
+from modelavg._support import Request, check_supported
 from modelavg.design.formula import AllColumns
 from modelavg.design.response import FAMILIES
-from modelavg.priors.coefficients import PriorArgument
+from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
 from modelavg.priors.models import Bernoulli
 from modelavg.refinement.final_list import final_list
 from modelavg.refinement.library import Library
@@ -78,6 +78,8 @@ def refine(
     check_choice("family", family, FAMILIES)
     if isinstance(max_rounds, bool) or not isinstance(max_rounds, Integral) or max_rounds < 1:
         raise InputError(f"max_rounds must be a whole number, 1 or more; got {max_rounds!r}.")
+    priors = resolve_priors(prior, default_prior("bma", family))
+    check_supported(Request("bma", family, priors))
     earlier, seed = earlier_path(resume), resolve_seed(random_state)
     rows = {
         "family": family,
@@ -93,14 +95,12 @@ def refine(
     with serial_blas():
         searched = search(library, stacker, resumed_models(library, earlier), max_rounds)
         final = final_list(library, searched, family)
-    odds = library.prior_odds(searched.leader.model)
-    chances = {t.name: 1 / (1 + math.exp(-odds(t))) for t in final.terms}
     fit = bma(
         library.formula_of(term.text for term in final.terms),
         data,
         models=[[term.name for term in model] for model in final.models or ()] or "all",
-        prior=prior,
-        model_prior=Bernoulli(chances),
+        prior=priors,
+        model_prior=Bernoulli(library.prior.chances(final.terms, searched.leader.model)),
         always=[term.name for term in library.ordered(library.always)],
         n_jobs=n_jobs,
         random_state=seed,

@@ -49,7 +49,7 @@ def search(
         stacked = stacker.stack(listed)
         stages.append(Stage(listed, stacked, _region(stacked)))
         region = stages[-1].region
-        around = _survey(library, stacker, [*region, *carried], carried[0] if seen else region[0])
+        around = _survey(library, stacker, [*region, *carried])
         leader = max(around, key=lambda near: near.score)
         seen.update(near.model for near in around)
         moves = _elaborations(library, around)
@@ -68,7 +68,7 @@ def _elaborations(library: Library, around: Sequence[Neighbourhood]) -> dict[Mod
     jumps |= {model: near for near in around for model in _jumps(near, library.always)}
     for model, near in jumps.items():
         if model not in moves and n_columns(model) <= near.regression.room:
-            landed = Neighbourhood(near.regression, library.ordered(model), near.log_odds)
+            landed = Neighbourhood(near.regression, library.ordered(model), library.prior)
             moves[landed.model] = landed.score
     return moves
 
@@ -78,7 +78,7 @@ def _wide_list(library: Library, stacker: Stacker) -> list[Model]:
     start = [*library.start, frozenset[Term]()]
     stacked = stacker.stack(_distinct(library, start))
     heaviest = next(iter(stacked.weights))
-    around = _survey(library, stacker, [start[-1], heaviest], heaviest)
+    around = _survey(library, stacker, [start[-1], heaviest])
     alone, beside = around[0], around[-1]
     singles = heapq.nlargest(_MOST_SINGLES, alone.added, key=alone.added.__getitem__)
     by_kind: dict[str, dict[frozenset[object], Term]] = {}
@@ -99,18 +99,15 @@ def _region(stacked: Round) -> list[Model]:
     return region
 
 
-def _survey(
-    library: Library, stacker: Stacker, models: Sequence[Model], typical: Model
-) -> list[Neighbourhood]:
-    """Score every step from each model. `typical` sets the prior odds of the user's terms."""
+def _survey(library: Library, stacker: Stacker, models: Sequence[Model]) -> list[Neighbourhood]:
+    """Score every step from each model."""
     models = [m for m in _distinct(library, models) if n_columns(m) <= stacker.plain.room]
     models = models or [library.always]
-    odds = library.prior_odds(typical)
     around = [
-        Neighbourhood(regression, library.ordered(model), odds)
+        Neighbourhood(regression, library.ordered(model), library.prior)
         for model, regression in zip(models, stacker.regressions(models), strict=True)
     ]
-    candidates = {term: odds(term) for term in library.candidates(union(models))}
+    candidates = library.candidates(union(models))
     for _, alike in groupby(around, key=lambda near: near.regression):
         screen(list(alike), candidates)
     return around
@@ -135,8 +132,9 @@ def _jumps(near: Neighbourhood, always: Model) -> Iterator[Model]:
         first, *others = sorted(good, key=near.added.__getitem__, reverse=True)
         if second := next((t for t in others if set(t.inputs) != set(first.inputs)), None):
             yield near.model | {first, second}
-    idle = [term for term, score in near.dropped.items() if score > near.score]
-    idle = sorted((t for t in idle if t not in always), key=near.dropped.__getitem__, reverse=True)
+    # The prior favours each term of a nearly full model, so no single step would lead out of it.
+    idle = [term for term, gain in near.idle.items() if gain > 0 and term not in always]
+    idle.sort(key=near.idle.__getitem__, reverse=True)
     # Of two near-copies each looks idle beside the other, so the idlest half is tried too.
     for count in {len(idle), len(idle) // 2} - {0, 1}:
         yield near.model.difference(idle[:count])
