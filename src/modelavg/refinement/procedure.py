@@ -94,13 +94,14 @@ def refine(
     stacker = Stacker(library, family, cv, seed, Workers.resolve(n_jobs, progress))
     with serial_blas():
         searched = search(library, stacker, resumed_models(library, earlier), max_rounds)
-        final = final_list(library, searched, family)
+        final = final_list(library, stacker, searched, family)
     fit = bma(
         library.formula_of(term.text for term in final.terms),
         data,
         models=[[term.name for term in model] for model in final.models or ()] or "all",
         prior=priors,
-        model_prior=Bernoulli(library.prior.chances(final.terms, searched.leader.model)),
+        model_prior=Bernoulli(final.chances),
+        search=final.search,
         always=[term.name for term in library.ordered(library.always)],
         n_jobs=n_jobs,
         random_state=seed,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 
 from modelavg.refinement.terms import GIVEN, Input, Model, Term
 
@@ -35,7 +35,7 @@ class TermPrior:
     def count(self, terms: Iterable[Term]) -> Counter[str]:
         return Counter(term.kind for term in terms if term not in self._always)
 
-    def log_odds(self, kind: str, held: int) -> float:
+    def log_odds(self, kind: str, held: float) -> float:
         """Of one more term of a kind, in a model that has `held` of them."""
         expected, offered = _EXPECTED[kind], self._offered[kind]
         if kind in GIVEN:
@@ -45,14 +45,13 @@ class TermPrior:
     def log_mass(self, held: Counter[str]) -> float:
         return math.fsum(self.log_odds(kind, n) for kind in held for n in range(held[kind]))
 
-    def chances(self, terms: Iterable[Term], typical: Model) -> dict[str, float]:
-        """By name: independent probabilities of inclusion, for the region of a `typical` model."""
-        held, odds = self.count(typical), {}
+    def chances(self, terms: Iterable[Term], inclusion: Mapping[Term, float]) -> dict[str, float]:
+        """By name: independent prior probabilities, given how many of each kind seem to be in."""
+        odds = {}
         for kind, expected in _EXPECTED.items():
+            held = sum(p for term, p in inclusion.items() if term.kind == kind)
             if kind in GIVEN:  # Laplace's rule
-                odds[kind] = (held[kind] + expected) / (
-                    max(self._offered[kind] - held[kind], 0) + 1
-                )
+                odds[kind] = (held + expected) / (max(self._offered[kind] - held, 0) + 1)
             else:  # a term does not count itself, or one found by chance would be its own backing
-                odds[kind] = math.exp(self.log_odds(kind, max(held[kind] - 1, 0)))
+                odds[kind] = math.exp(self.log_odds(kind, max(held - 1, 0)))
         return {term.name: odds[term.kind] / (1 + odds[term.kind]) for term in terms}
