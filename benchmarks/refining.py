@@ -7,7 +7,6 @@ squared distance from the true regression function on new rows. Every method has
 import sys
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -15,8 +14,10 @@ import pandas as pd
 import modelavg as mv
 from benchmarks import studies
 from modelavg.design.build import build_design
+from modelavg.simulation.papers import clarke
 
 _NEW_ROWS = 2000
+_COLUMNS = [*(f"x{number}" for number in range(1, 12)), "y"]
 
 
 @dataclass(frozen=True)
@@ -24,72 +25,51 @@ class Setting:
     name: str
     n: int
     truth: str
-    models: str
-    """Separated by semicolons. In both, "ab" is a product and "aa" a square; see `_term`."""
-
-
-def _term(code: str) -> str:
-    name, _, power = code.partition("^")
-    if power == "+":
-        return f"maximum({name}, 0)"
-    if power:
-        return f"I(sign({name}) * abs({name})**{power})"
-    return f"I({name[0]}**2)" if name == 2 * name[0] else ":".join(name)
-
-
-def _formula(codes: str) -> str:
-    return "y ~ " + " + ".join(map(_term, codes.split()))
+    models: list[str]
 
 
 def _settings() -> list[Setting]:
-    triangle = "a b c; d e f; g h i"
-    dense = [" ".join(x * (1 + (x == squared)) for x in "abcde") for squared in "abcde"]
-    brackets = ["a b^0.5; a bb", "a^0.5 b; aa b"]
-    second_order = {
-        "M1": "aa bb cc ab bc a b c; aa bb ab bc ac a b c; aa bb cc ab ac a b abc; "
-        "aa bb cc ac bc a c abc; aa cc ab bc ac a b abc; bb cc ab bc ac a c abc",
-        "M2": "cc ab bc ac a b; aa ab bc ac a abc; aa bb cc ab a b; aa bb cc ac a abc; "
-        "bb cc ab bc a b; aa cc ac ab b c",
-        "M3": "aa bb cc a; ab bc ac a; bb cc ab a; aa bb bc abc; cc ab bc a; bb ab ac b",
+    three, four = "x1 + x2 + x3", "x1 + x2 + x3 + x4"
+    corners = {"A": "x3", "B": "x4 + x7", "C": "x4 + x10", "D": "x10 + x11"}
+    bent = "x1 + I(sign(x2) * abs(x2)**0.8) + I(sign(x3) * abs(x3)**1.2)"
+    extras = {"1": "", "2": " + x1:x2", "3": " + I(x1**2)", "4": " + x1:x2 + I(x1**2)"}
+    deviants = {
+        "8, a square": "x2 + I(x1**2)",
+        "9, a signed root": "I(sign(x1) * abs(x1)**0.5)",
+        "10, a product": "x2 + x1:x2",
+        "11, a truncation": "maximum(x2, 0)",
     }
-    sensitive = {
-        "M1": "a b c; aa bb cc; ab; bc; ac",
-        "M2": "a b c aa; a b c bb; a b c cc; a b c; aa bb cc ab bc ac",
-    }
-    subsets = "; ".join(" ".join(s) for k in range(1, 5) for s in combinations("abcd", k))
-    truths = {"A": "a b c", "B": "a b d g", "C": "a b d j", "D": "a b j k"}
-    extras = {"DGM1": "", "DGM2": "ab", "DGM3": "aa", "DGM4": "ab aa"}
-    deviations = {8: "a b aa", 9: "a a^0.5", 10: "a b ab", 11: "a b^+"}
-    return [
-        *(Setting(f"Table 1, {key}", 100, truth, triangle) for key, truth in truths.items()),
-        *(Setting(f"Table 3, M{k - 2}", 50, "a b c d e", "; ".join(dense[:k])) for k in (3, 4, 5)),
-        Setting("Table 4, M1", 50, "a b", brackets[0]),
-        Setting("Table 4, M3", 50, "a b", "; ".join(brackets)),
-        *(Setting(f"Table 5, {k}", 100, "aa bb cc ab bc ac", m) for k, m in second_order.items()),
-        *(Setting(f"Table 6, {key}", 100, "a b c", m) for key, m in sensitive.items()),
-        *(Setting(f"Table 6, {k}, bent", 50, "a b^0.8 c^1.2", m) for k, m in sensitive.items()),
-        *(Setting(f"Table 7, {key}", 50, f"a b c d {x}", subsets) for key, x in extras.items()),
-        *(Setting(f"Table {key}", 50, truth, subsets) for key, truth in deviations.items()),
+    rows = [
+        *((f"1, {key}", 100, f"x1 + x2 + {x}", clarke.TRIANGLE) for key, x in corners.items()),
+        *((f"3, M{k - 2}", 50, clarke.LINEAR, clarke.DENSE[:k]) for k in (3, 4, 5)),
+        ("4, M1", 50, "x1 + x2", clarke.BRACKETS[:2]),
+        ("4, M3", 50, "x1 + x2", clarke.BRACKETS),
+        *((f"5, {key}", 100, clarke.SECOND_ORDER, m) for key, m in clarke.COMPLEX.items()),
+        *((f"6, {key}", 100, three, m) for key, m in clarke.SENSITIVE.items()),
+        *((f"6, {key}, other powers", 50, bent, m) for key, m in clarke.SENSITIVE.items()),
+        *((f"7, DGM {key}", 50, four + x, clarke.SUBSETS) for key, x in extras.items()),
+        *((key, 50, f"x1 + {x}", clarke.SUBSETS) for key, x in deviants.items()),
     ]
+    return [Setting(f"Table {name}", *rest) for name, *rest in rows]
 
 
 def _risks(setting: Setting, rng: np.random.Generator) -> list[float]:
-    rows = pd.DataFrame(rng.normal(size=(setting.n + _NEW_ROWS, 12)), columns=list("abcdefghijky"))
-    x = build_design(_formula(setting.truth), rows)[0].sample.x
+    rows = pd.DataFrame(rng.normal(size=(setting.n + _NEW_ROWS, 12)), columns=_COLUMNS)
+    x = build_design(f"y ~ {setting.truth}", rows)[0].sample.x
     mean = rng.normal() + x @ rng.normal(size=x.shape[1])
     rows["y"] += mean
     train, new = rows[: setting.n], rows[setting.n :]
-    formulas = [_formula(model) for model in setting.models.split(";")]
+    formulas = [f"y ~ {model}" for model in setting.models]
     fits = (method(formulas, train, n_jobs=1) for method in (mv.bma, mv.stack, mv.refine))
     return [float(np.mean((fit.predict(new) - mean[setting.n :]) ** 2)) for fit in fits]
 
 
 def _is_on_list(setting: Setting) -> bool:
-    return set(setting.truth.split()) in [set(m.split()) for m in setting.models.split(";")]
+    return setting.truth in setting.models
 
 
 def main() -> int:
-    chosen = studies.options("refining", __doc__, runs=300)
+    chosen = studies.options("refining", __doc__, runs=100)
     studies.print_header(
         "Design", "n", "Truth", "BMA", "Stack", "refine", "Less the better of the two", "Result"
     )

@@ -74,6 +74,8 @@ def geometry(
         raise InputError(f"geometry takes up to {MOST_MODELS:,} models; got {len(given):,}.")
     else:
         listed, own = [reader.model(model) for model in given], np.full(len(given), 1 / len(given))
+    if len({model.intercept for model in listed}) > 1:
+        raise InputError("Either every model of the list has an intercept, or none does.")
     return Geometry(reader, listed, own if weights is None else _checked(weights, len(own)), metric)
 
 
@@ -113,11 +115,12 @@ class Geometry:
         distances = self._measure([self._reader.model(model), *self._models], 1)
         return pd.Series(distances[0, 1:], self._labels, name="distance")
 
-    def density(self, at: Written | None = None, radius: float = 2) -> float:
+    def density(self, at: Written | None = None, radius: float = 2, among: Written = ()) -> float:
         """The list's models within `radius` of a model, over the number that could be there.
 
         That number counts the subsets of the terms in play which differ from it by up to `radius`
-        terms. The default is the list's most central model, by weight.
+        terms. `among` adds terms to those in play, so that lists can be compared. The default
+        model is the list's most central, by weight.
         """
         if not (isinstance(radius, Real) and 0 <= radius < math.inf):
             raise InputError(f"radius must be a number, 0 or more; got {radius!r}.")
@@ -126,7 +129,8 @@ class Geometry:
         terms = [frozenset(map(frozenset, model.terms)) for model in models]
         near = self._measure(models, 1)[0, 1:] <= radius + 1e-9
         inside = {held for held, is_near in zip(terms[1:], near, strict=True) if is_near}
-        return len(inside) / count_subsets(len(frozenset().union(*terms)), int(radius))
+        in_play = set(map(frozenset, self._reader.model(among).terms)).union(*terms)
+        return len(inside) / count_subsets(len(in_play), int(radius))
 
     def brackets(self, function: Any, *, fitted: bool | None = None) -> Bracketing:
         """Whether the models bound a function above and below, on the rows of the data.

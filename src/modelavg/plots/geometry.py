@@ -10,8 +10,10 @@ from matplotlib.lines import Line2D
 from modelavg.plots import style
 
 _NAMED = 6
+_LONGEST_NAME = 95
 _LARGEST = 700.0  # the area of the heaviest model, in square points
 _SAME_PLACE = 0.02  # of the map's width
+_BACKING = {"boxstyle": "round,pad=0.1", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
 
 
 def model_map(places: pd.DataFrame, ax: Axes | None) -> Axes:
@@ -28,11 +30,10 @@ def model_map(places: pd.DataFrame, ax: Axes | None) -> Axes:
     named = listed[:_NAMED]
     tags = [*map(str, range(1, len(named) + 1)), *style.plain_names(marked.index)]
     _tag(ax, pd.concat([named, marked])[["x", "y"]].to_numpy(), tags, np.ptp(places.x))
-    keys = [
-        Line2D([], [], marker=f"${tag}$", color=style.BLACK, ls="") for tag in tags[: len(named)]
-    ]
-    names = [f"{weight:.3f}  {name}" for name, weight in named.weight.items()]
-    style.legend(ax, keys, names, loc="upper left", bbox_to_anchor=(0, -0.12))
+    keys = [Line2D([], [], ls="")] * len(named)
+    names = [f"{at}   {w:.3f}   {name}" for at, (name, w) in enumerate(named.weight.items(), 1)]
+    below = {"loc": "upper left", "bbox_to_anchor": (0, -0.12), "handlelength": 0}
+    style.legend(ax, keys, names, most=_LONGEST_NAME, fontsize="x-small", **below)
 
     across, up = (f"{share:.0%} of the spread" for share in places.attrs["shown"])
     title = "Map of the models, with area for weight"
@@ -48,4 +49,4 @@ def _tag(ax: Axes, points: np.ndarray, tags: list[str], width: float) -> None:
     first = (apart <= _SAME_PLACE * width).argmax(axis=1)
     for place in np.unique(first):
         text = ", ".join(np.compress(first == place, tags))
-        style.write(ax, points[place, 0], points[place, 1], text, xytext=(5, 4))
+        style.write(ax, points[place, 0], points[place, 1], text, xytext=(5, 4), bbox=_BACKING)
