@@ -47,7 +47,11 @@ def test_density_grows_along_clarkes_lists():
     lists = [mv.geometry(models[:k]) for k in (3, 4, 5)]
     assert [one.diameter for one in lists] == [4, 4, 4]
     # 1 + 10 + 45 subsets of the ten terms are within two of the truth.
-    assert [one.density(names, among=sum(models, [])) for one in lists] == [3 / 56, 4 / 56, 5 / 56]
+    assert [one.density(names, among=set().union(*models)) for one in lists] == [
+        3 / 56,
+        4 / 56,
+        5 / 56,
+    ]
     assert lists[0].density(names) == 3 / (1 + 8 + 28)
     assert lists[0].density(names, radius=1) == 0
     assert mv.geometry(SUBSETS).density() == 1

@@ -123,6 +123,28 @@ def test_resuming_extends_the_path_and_finds_what_more_rows_show():
     assert risk(later, mean) < 0.005
 
 
+def test_a_saved_result_predicts_and_resumes_alike(tmp_path):
+    def named(rows):
+        return rows.rename(columns={"a": "my a", "b": "class"})
+
+    rows, new = named(draw(300, lambda r: curved(r) + 3 * np.maximum(r.d, 0))), named(NEW)
+    fit = mv.refine("y ~ .", rows[:200])
+    fit.save(tmp_path / "fit")
+    loaded = mv.load(tmp_path / "fit")
+    pd.testing.assert_frame_equal(loaded.path, fit.path)
+    pd.testing.assert_frame_equal(loaded.predict_interval(new), fit.predict_interval(new))
+    assert str(loaded) == str(fit)
+    resumed = [mv.refine("y ~ .", rows, resume=one).predict(new) for one in (fit, loaded)]
+    np.testing.assert_array_equal(*resumed)
+
+
+def test_an_earlier_path_brings_no_code():
+    earlier = mv.refine("y ~ a", ROWS)
+    earlier.path["terms"] = [("I(a + len(dir()))",)] * len(earlier.path)
+    with pytest.raises(mv.InputError, match=r"len|dir"):
+        mv.refine("y ~ a", ROWS, resume=earlier)
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -177,7 +199,7 @@ def test_compare_repeats_the_search_without_the_held_out_rows():
     folds = [(train, test), (np.arange(50, 150), np.arange(50))]
     altered = ROWS.assign(y=ROWS.y.where(ROWS.index < 100, 5 * ROWS.d**2))
     seen = [mv.compare("y ~ .", rows, ["refine", "bma"], folds) for rows in (ROWS, altered)]
-    np.testing.assert_allclose(*(np.asarray(one.predictions["refine"])[test] for one in seen))
+    np.testing.assert_allclose(*(one.predictions["refine"].loc[test] for one in seen))
 
 
 def test_screening_agrees_with_fitting_each_neighbour():

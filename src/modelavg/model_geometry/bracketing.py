@@ -51,7 +51,7 @@ def best_fits(x: Floats, held: Sequence[Sequence[int]], function: Floats, centre
     x = x - x.mean(axis=0) * centre
     lengths = np.linalg.norm(x, axis=0)
     x /= np.where(lengths > 0, lengths, 1)
-    reduced = np.linalg.qr(np.column_stack([x, function - level]), mode="r")
+    reduced = np.asarray(np.linalg.qr(np.column_stack([x, function - level]), mode="r"))
     slopes = np.zeros((x.shape[1], len(held)))
     for own, columns in zip(slopes.T, map(list, held), strict=True):
         own[columns] = np.linalg.lstsq(reduced[:, columns], reduced[:, -1], rcond=1e-10)[0]

@@ -139,17 +139,20 @@ def name_ticks(
     ax.tick_params(axis=axis, length=0)
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Iterable[object], **options: Any) -> Legend:
+def legend(
+    ax: Axes, handles: Sequence[Any], names: Iterable[object], most: int = 48, **options: Any
+) -> Legend:
     # Matplotlib drops a label that starts with an underscore, so the names go in afterwards.
     options = {"frameon": False, "fontsize": "small"} | options
     box = ax.legend(handles, ["name"] * len(handles), **options)
-    for text, name in zip(box.get_texts(), plain_names(names, 48), strict=True):
+    for text, name in zip(box.get_texts(), plain_names(names, most), strict=True):
         text.set(text=name, **_LITERAL)
     return box
 
 
 def legend_above(ax: Axes, handles: Sequence[Any], names: Iterable[object]) -> None:
     """In rows between the axes and a title that `label` sets afterwards, so it hides nothing."""
+    place: dict[str, Any]
     place = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0.2, "borderpad": 0}
     legend(ax, handles, names, ncols=_LEGEND_COLUMNS, **place).set_gid(_ABOVE)
     ax.yaxis.get_offset_text().set_horizontalalignment("right")  # such as 1e6, in the same corner
