@@ -129,7 +129,7 @@ def prediction(quick: bool) -> Iterator[Row]:
     mine = measure(ours.predict_interval, make, 3, never_twice=True)
     peer = measure_peer("BAS `predict(se.fit=TRUE)`", bas.prediction, make, 1, warm_up=False)
     work = f"`predict_interval`, UScrime, p {p}, g-prior, 5 rows"
-    yield Row(work, mine, peer, None, against(mine, peer, judge))
+    yield Row(work, mine, peer, Faster(30), against(mine, peer, judge))
 
 
 JOBS = {

@@ -103,3 +103,32 @@ def test_the_call_repeats_the_fit():
     assert (fit.settings["method"], fit.settings["cv"]) == ("stack", "4")
     assert fit.best().call == fit.call + ".best()"
     assert mv.stack("y ~ x0", data, counts=data.w.to_numpy()).settings["counts"] == "..."
+
+
+def test_inclusion_by_prior_matches_separate_fits(tmp_path):
+    common = {"always": "x0", "max_terms": 3}
+    fit = mv.bma("y ~ .", DATA, prior="g", model_prior=mv.Dilution(), **common)
+    table = fit.inclusion_by_prior(["bic", mv.Normal(1), "g"], mv.Bernoulli(0.2))
+    assert table.shape == (5, 6)
+    for label, model_prior in [("dilution(0.5, uniform)", mv.Dilution()), ("Bernoulli(0.2)", 0)]:
+        for name, prior in [("g", "g"), ("bic", "bic"), ("Normal(1)", mv.Normal(1))]:
+            chosen = {"prior": prior, "model_prior": model_prior or mv.Bernoulli(0.2)}
+            alone = mv.bma("y ~ .", DATA, **chosen, **common)
+            np.testing.assert_allclose(table[label, name], alone.inclusion, atol=1e-10)
+    fit.save(tmp_path / "fit")
+    usual = mv.load(tmp_path / "fit").inclusion_by_prior()
+    assert list(usual) == ["g", "zellner-siow", "hyper-g", "bic"]
+    np.testing.assert_allclose(usual["bic"], table.iloc[:, 1])
+    with pytest.raises(mv.InputError, match="flat"):
+        fit.inclusion_by_prior("flat")
+
+
+def test_inclusion_by_prior_needs_a_logistic_fits_rows():
+    data = DATA.assign(y=np.arange(len(DATA)) % 2)
+    fit = mv.bma("y ~ x0 + x1", data, family="binomial")
+    expected = mv.bma("y ~ x0 + x1", data, family="binomial", prior="bic").inclusion
+    np.testing.assert_allclose(fit.inclusion_by_prior("bic", data=data)["bic"], expected)
+    with pytest.raises(mv.InputError, match="data="):
+        fit.inclusion_by_prior()
+    with pytest.raises(mv.InputError, match="rows that were fitted"):
+        fit.inclusion_by_prior(data=data.assign(y=1 - data.y))

@@ -15,6 +15,7 @@ from modelavg.design.coding import Part, Recipe, column_name
 from modelavg.design.frames import Frame
 from modelavg.design.values import read_numbers, reject, reject_infinite
 from modelavg.design.variables import Values, Variable
+from modelavg.design.views import as_matrices
 
 _CACHED_ROWS = 1 << 15
 
@@ -68,12 +69,22 @@ class Encoder:
         frame = Frame(new)
         recipes = self._select(columns)
         values = self._replay(frame, recipes)
-        total = np.zeros(len(frame))
+        total, left = np.zeros(len(frame)), dict(enumerate(recipes))
         with np.errstate(all="ignore"):
+            if len(frame) > _CACHED_ROWS:
+                plain = {
+                    at: values[part.variable][part.which]
+                    for at, (part, *others) in left.items()
+                    if not others and self.variables[part.variable].levels is None
+                }
+                for places, matrix in as_matrices(plain):
+                    total += matrix @ coef[places]
+                    for at in places:
+                        del left[at]
             for start in range(0, len(frame), _CACHED_ROWS):
                 rows = slice(start, start + _CACHED_ROWS)
-                for recipe, weight in zip(recipes, coef, strict=True):
-                    total[rows] += weight * self._column(recipe, values, rows)
+                for at, recipe in left.items():
+                    total[rows] += coef[at] * self._column(recipe, values, rows)
         # An infinite input cannot give a finite sum, so only these rows need the checks.
         if (suspect := ~np.isfinite(total)).any():
             subset = {key: [column[suspect] for column in value] for key, value in values.items()}
