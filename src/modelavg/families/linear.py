@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from modelavg._types import Floats, Ints
 from modelavg.design.problem import Problem
 from modelavg.design.rank import Projection, invert, is_singular, project, triangle
 from modelavg.design.space import Models
-from modelavg.families.estimate import Estimate, Spread, mixture_estimate
+from modelavg.families.estimate import Estimate, Spread, compress, mixture_estimate, scattered
 from modelavg.families.evidence import Evidence, Scores
 from modelavg.families.evidence_kernel import within_model
 from modelavg.families.mixture import Components
+from modelavg.families.nest import Nest
 from modelavg.families.ridge import Ridge
 from modelavg.families.student import laplace_correction, linear_strength
 from modelavg.priors.coefficients import MixtureOfG, Normal, Prior, StudentT
@@ -54,6 +55,7 @@ class LinearFitter:
         if normal is not None:
             strength = prior.fixed_strength(problem.n, problem.space.n_columns) or 1.0
             self.covariance = working_covariance(normal, problem) / strength
+        self.nest = Nest.of(problem, self.plain) if normal is None else None
         self.skips_singular = skips_singular(problem, normal)
         sigma = (normal.sigma or 0.0) / problem.reduction.scaling.y_scale if normal else 0.0
         rounding = self.base.noise[-1] ** 2
@@ -106,7 +108,16 @@ class LinearFitter:
             strength = linear_strength(self.prior, size, ridge.sums, strength.shape, *sums)
         return ridge, root @ right.transpose(0, 2, 1), strength
 
+    def _fit_in_nest(self, index: Ints, columns: Ints, nest: Nest) -> _Batch:
+        size, response = columns.shape[1], self.plain.residual[:, -1]
+        roots, rss = nest.root[None, :size, :size], np.sum(response[size:] ** 2, keepdims=True)
+        unexplained = np.clip(rss / self.evidence.total, self.floor, 1.0)
+        scores = self.evidence.score(unexplained, size)
+        return _Batch(index, columns, roots @ response[:size], roots, unexplained, scores, True)
+
     def _fit_batch(self, index: Ints, columns: Ints) -> _Batch:
+        if self.nest and self.nest.holds(columns):
+            return self._fit_in_nest(index, columns, self.nest)
         count, size = columns.shape
         with_response = np.column_stack([columns, np.full(count, -1)])
         stacked = self.base.residual.T[with_response].transpose(0, 2, 1)
@@ -156,6 +167,7 @@ class _Batch:
     roots: Floats
     unexplained: Floats
     scores: Scores
+    in_nest: bool = False
 
 
 class LinearFits:
@@ -170,16 +182,25 @@ class LinearFits:
 
     def estimate(self, weights: Floats) -> Estimate:
         """Of the mixture, for weights that sum to one."""
-        noise, spreads = 0.0, []
+        width, nest = self._fitter.evidence.n_free, self._fitter.nest
+        noise, spreads, shared = 0.0, [], np.zeros(len(nest.root) if nest else 0)
         for batch in self._batches:
             factors = self._factors(batch, batch.unexplained, *batch.scores[1:])
             noise += float(weights[batch.index] @ factors[:, 3])
-            within = batch.roots.transpose(0, 2, 1) * np.sqrt(factors[:, 2, None, None])
+            own = batch.roots.transpose(0, 2, 1)
+            if batch.in_nest:  # these share the rows of their roots, so their multipliers add up
+                shared[: own.shape[1]] += weights[batch.index] @ factors[:, 2]
+                own = own[:, :0]
+            within = own * np.sqrt(factors[:, 2, None, None])
             from_g = batch.coefficients * np.sqrt(factors[:, 1, None])
             mean, roots = batch.coefficients * factors[:, :1], np.hstack([within, from_g[:, None]])
             spreads.append(Spread(weights[batch.index], batch.columns, mean, roots))
-        width = self._fitter.evidence.n_free
-        return self._fitter.with_base(mixture_estimate(spreads, width, noise))
+        free = mixture_estimate(spreads, width, noise)
+        if nest and shared.any():
+            rows = (nest.root * np.sqrt(shared)).T[shared > 0]
+            within = scattered(np.indices(rows.shape)[1], rows, width)
+            free = replace(free, root=compress([free.root, within]))
+        return self._fitter.with_base(free)
 
     def components(
         self, weights: Floats, quantum: float = 1e-100
@@ -201,7 +222,7 @@ class LinearFits:
             factors = self._factors(batch, batch.unexplained[model], strata[:, 2], strata[:, 3])
             dof = float(evidence.t_dof(np.array(size)))
             factors[:, 1:] *= 1.0 if evidence.classical else 1 - 2 / dof  # variance to t scale
-            fit = (batch.columns, batch.coefficients, batch.roots)
+            fit = (batch.columns, batch.coefficients, np.ascontiguousarray(batch.roots))
             groups.append(Components(*fit, model, strata[:, 1], factors, dof))
         return self._fitter.base, groups
 

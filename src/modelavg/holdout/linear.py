@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from modelavg.design.rank import is_singular
 from modelavg.design.scaling import combine, net_response
 from modelavg.design.space import Models
 from modelavg.families.linear import plain_roots, regress_out_base, skips_singular
+from modelavg.families.nest import Nest
 from modelavg.holdout.folds import Fold, FoldMaker
 from modelavg.holdout.linear_scoring import LinearScoring, student_constant
 from modelavg.holdout.scores import Candidates, by_shape
@@ -52,6 +53,14 @@ class LinearHeldOut(LinearScoring):
             raise InputError(
                 "No held-out row can be predicted: each split has too few training rows."
             )
+        self._nest, self._whitened = Nest.of(problem, self.plain), []
+        for shape in self.shapes:
+            if shape.normal is None and len(self._nest.root):
+                whiten = self._nest.whitened
+                self._whitened = [
+                    replace(fold, train=whiten(fold.train), test=whiten(fold.test))
+                    for fold in shape.folds
+                ]
         self.rows = np.concatenate([fold.rows for fold in folds])
         self.counts = np.concatenate([fold.counts for fold in folds])
         self.root_weight = np.sqrt(np.concatenate([fold.weight for fold in folds]))
@@ -69,13 +78,15 @@ class LinearHeldOut(LinearScoring):
             longest = max(len(fold.rows) + len(fold.train) for fold in shape.folds)
             most = _BATCH // (longest * (16 if adaptive else 1 + len(shape.members) // 8))
             for index, columns in models.by_size(most):
-                members, roots = np.array(shape.members)[:, None], None
-                if skips_singular(self.problem, shape.normal):
+                members, roots, folds = np.array(shape.members)[:, None], None, shape.folds
+                if shape.normal is None and self._nest.holds(columns):
+                    roots, folds = np.ones(columns.shape), self._whitened
+                elif skips_singular(self.problem, shape.normal):
                     roots = plain_roots(self.plain, columns)
                     singular = is_singular(roots, self.plain.noise[columns])
                     valid[members, index], roots[singular] = ~singular, 0.0
                 start = 0
-                for fold in shape.folds:
+                for fold in folds:
                     span, start = slice(start, start + len(fold.rows)), start + len(fold.rows)
                     found, size, blind = self._fold_values(shape, fold, columns, roots)
                     values[members, index, span] = found
