@@ -45,6 +45,7 @@ def test_a_file_wins_over_bundled_data(fitted, shop, tmp_path, monkeypatch):
         ("stack", "", {}),
         ("stack", "--cv 3 --seed 7", {"cv": 3, "random_state": 7}),
         ("stack", "--cv loo --groups floors", {"groups": "floors"}),
+        ("stack", "--search local", {"search": "local"}),
         ("stack", "--loss mallows", {"loss": "mallows"}),
         ("stack", "--constraint nonnegative", {"constraint": "nonnegative"}),
     ],
@@ -187,7 +188,7 @@ def test_families_and_their_options(fitted, verb, options, keywords):
         ("bma uscrime --target y --search mcmc --tolerance 0", "for an exact search"),
         ("bma uscrime --target y --search exact --chains 4", "are for MCMC"),
         ("stack uscrime --target y --cv 100", "from 2 to the 47 rows"),
-        ("stack uscrime --target y --search exact", "No such option"),
+        ("stack uscrime --target y --device cpu", "No such option"),
     ],
 )
 def test_bad_arguments(refusal, arguments, message):

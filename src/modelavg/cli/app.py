@@ -95,6 +95,7 @@ def stack(
         str | None, option("loo|FOLDS", "Leave one out (the default), or a number of folds.")
     ] = None,
     groups: Groups = None,
+    search: Annotated[str | None, option("NAME", "auto (the default), exact or local.")] = None,
 ) -> None:
     """Weight regressions so as to predict held-out rows best.
 
@@ -108,7 +109,7 @@ def stack(
         from modelavg.cli.fit import fit
 
         own: dict[str, Any] = {"loss": loss, "constraint": constraint, "cv": cv, "groups": groups}
-        fit("stack", source, columns, fitting, output, **own)
+        fit("stack", source, columns, fitting, output, **own | {"search": search})
 
 
 @app.command()
