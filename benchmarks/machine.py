@@ -13,8 +13,16 @@ from benchmarks.peers import r
 _PACKAGES = ("modelavg", "numpy", "scipy", "numba", "pandas", "formulaic", "scikit-learn", "arviz")
 
 
-def describe() -> str:
+def processor_line() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return f"- Processor: {_processor()}, {cores} logical cores available, {platform.system()}"
+
+
+def python_line() -> str:
+    return f"- Python {platform.python_version()}: {', '.join(map(_version, _PACKAGES))}"
+
+
+def describe() -> str:
     blas = {
         f"{pool['internal_api']} {pool['version']}"
         for pool in threadpool_info()
@@ -22,10 +30,10 @@ def describe() -> str:
     }
     return "\n".join(
         [
-            f"- Processor: {_processor()}, {cores} logical cores available, {platform.system()}",
+            processor_line(),
             "- Threads: two and one, for jobs and for BLAS. Ratios set modelavg on two against the "
             "peer's better setting.",
-            f"- Python {platform.python_version()}: {', '.join(map(_version, _PACKAGES))}",
+            python_line(),
             f"- BLAS in Python: {', '.join(sorted(blas)) or 'unknown'}",
             f"- {r.versions()}",
         ]

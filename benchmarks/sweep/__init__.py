@@ -1,0 +1,1 @@
+"""How the time of every public feature grows with its input."""
