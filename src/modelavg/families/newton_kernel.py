@@ -154,7 +154,7 @@ def _factorise(data: Observed, room: Room, model: int, strength: float) -> bool:
 def _back_substitute(factor: Floats, vector: Floats, size: int) -> None:
     for i in range(size - 1, -1, -1):
         value = vector[i]
-        for j in range(i + 1, size):
+        for j in range(size - 1, i, -1):  # the newest entry last, so that rows overlap
             value -= factor[i, j] * vector[j]
         vector[i] = value / factor[i, i]
 
@@ -165,10 +165,11 @@ def _newton_step(room: Room) -> float:
     factor, gradient, step = room.factor, room.vectors[_GRADIENT], room.vectors[_STEP]
     decrement = 0.0
     for i in range(len(step)):
-        step[i] = gradient[i] / factor[i, i]
+        value = gradient[i]
+        for j in range(i):
+            value -= factor[j, i] * step[j]
+        step[i] = value * (1 / factor[i, i])
         decrement += step[i] * step[i]
-        for j in range(i + 1, len(step)):
-            gradient[j] -= factor[i, j] * step[i]
     _back_substitute(factor, step, len(step))
     return decrement
 
