@@ -39,6 +39,7 @@ SINGLE = {
         Candidates("y ~ (x1 + x2 + x3 + x4)**2 + I(x1**2) + I(x2**2)"),
         [BMA(), Stack()],
     ),
+    "sampled": ("gaussian", Candidates("y ~ (x1 + x2 + x3 + x4)**2"), [BMA()]),
     "logistic always": ("binomial", Candidates("y ~ .", always="x1"), USUAL[:4]),
 }
 
@@ -71,6 +72,9 @@ def test_a_replication_matches_bma_and_stack(case, monkeypatch):
     family, candidates, methods = (BATCHED | SINGLE)[case]
     if case in BATCHED:
         monkeypatch.delattr(cell, "Single")
+    if case == "sampled":
+        monkeypatch.setattr("modelavg.search.plan.AUTO_SECONDS", 0.0)
+        monkeypatch.setattr(cell, "can_batch", lambda *_: False)
     replication = run(family, candidates, methods, n=20 if case == "capped" else 42).replication(2)
     for name, method in zip(replication.coef, methods, strict=True):
         fit = public_fit(method, candidates, family, replication)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from modelavg._common import searching
+from modelavg._common import searching, with_convergence_warning
 from modelavg._parallel import Workers
 from modelavg._stack import StackMethod
 from modelavg._types import Floats
@@ -17,14 +17,11 @@ from modelavg.holdout.linear import LinearHeldOut
 from modelavg.holdout.splits import Split, Splits
 from modelavg.result.outcomes import fitted_means, posterior_outcome
 from modelavg.result.records import Outcome
-from modelavg.search.averaging import Averaging, exact_search
-from modelavg.search.limits import check_size
 from modelavg.search.model_mass import ModelMass
+from modelavg.search.plan import average
 from modelavg.simulation.methods import Stack
 from modelavg.simulation.plan import Fits, Plan, dealing_order, with_sample
 from modelavg.simulation.process import Rows
-
-_MOST_SECONDS = 60.0
 
 
 class Single:
@@ -70,10 +67,10 @@ class Single:
         problem, space = self._problem, self._problem.space
         fitters = make_fitters(problem, plan.priors)
         mass = ModelMass(plan.odds(problem), space, fitters[0].plain)
-        seconds = space.size * sum(exact_search(each, mass).seconds_per_model for each in fitters)
-        way_out = "That is for each replication. Set max_terms, or give fewer terms."
-        check_size(space.size, seconds, _MOST_SECONDS, way_out)
-        return posterior_outcome(Averaging(fitters, mass, Workers(), 0), {})
+        averaging = average(fitters, mass, None, Workers(), seed=0)
+        if averaging.chains is not None:
+            with_convergence_warning(problem, averaging)
+        return posterior_outcome(averaging, {})
 
     def _stack(self, plan: Plan, method: Stack) -> Outcome:
         listed = plan.candidates
