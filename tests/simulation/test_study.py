@@ -114,6 +114,7 @@ def test_formulas_may_call_the_users_functions_on_any_thread():
         ({"truth": "y ~ .", "candidates": "y ~ ."}, "Give covariates"),
         ({"truth": "y ~ poly(x1, 2)"}, "must be one column"),
         ({"truth": "y ~ log(x1)"}, r"log\(x1\)"),
+        ({"truth": "y ~ log(x1 + 5)"}, "must take any number"),
         ({"truth": Truth("y ~ x1 + x2", [1])}, "1 coefficients for its 2 terms"),
         ({"truth": Truth("y ~ 0 + x1", intercept=1)}, "has no intercept"),
         ({"truth": Truth("y ~ 1", Decay(0.5))}, "at least one term"),

@@ -51,7 +51,23 @@ def test_least_squares_has_its_textbook_risks():
 def test_prediction_risk_uses_population_moments(scaling, expected):
     truth = Truth("y ~ 0 + I(x1**2) + I(x2 * (x2 > 0))", 1)
     study = mv.simulate(truth, ["y ~ x1"], SHRUNK_TO_NOTHING, n=10, replications=2, **scaling)
-    assert study.risks.risk.tolist() == pytest.approx([2, expected], rel=2e-3)
+    assert study.risks.risk.tolist() == pytest.approx([2, expected], rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [("I(x2**4)", 105), ("exp(x3)", np.e**2), ("x2:x4", 1 + 2 * 0.5**4), ("I(x3**2) + x1", 4)],
+)
+def test_population_moments_reach_into_the_tails(term, expected):
+    options = {"n": 10, "replications": 2, "covariates": Covariates(4, autocorrelation=0.5)}
+    study = mv.simulate(Truth(f"0 + {term}", 1), ["y ~ x1"], SHRUNK_TO_NOTHING, **options)
+    assert study.table("prediction").iloc[0, 0] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_spline_covers_the_farthest_draws():
+    found = one_sample("y ~ x1", ["y ~ bs(x1, df=4)"], n=200_000)
+    assert found.data.x1.abs().max() > 4.3
+    assert found.columns.notna().all(axis=None)
 
 
 def test_terms_are_matched_by_value_and_unlisted_ones_count():
@@ -93,7 +109,7 @@ def test_pooled_covariates_count_in_both_risks():
 
 def test_a_mixture_draws_whole_data_sets_from_one_truth():
     mixture = Mixture([Truth("y ~ 0 + x1", 1), Truth("y ~ 0 + x2", 3)], [0.8, 0.2])
-    study = mv.simulate(mixture, ["y ~ x1"], SHRUNK_TO_NOTHING, n=10, losses="coefficient")
+    study = mv.simulate(mixture, ["y ~ x1"], SHRUNK_TO_NOTHING, n=10, replications=300, losses="coefficient")
     shares = study.losses.value.round(6).value_counts(normalize=True)
     assert shares.to_dict() == pytest.approx({1: 0.8, 9: 0.2}, abs=0.05)
 

@@ -20,9 +20,13 @@ class Basis:
     """
 
     def __init__(
-        self, encoded: Sequence[tuple[Design, Encoder]], center: bool, standardize: bool
+        self,
+        encoded: Sequence[tuple[Design, Encoder]],
+        weights: Floats,
+        center: bool,
+        standardize: bool,
     ) -> None:
-        """The candidates' design comes first, and then each truth's."""
+        """The candidates' design comes first, and then each truth's. `weights` is by row."""
         values = np.hstack([design.sample.x for design, _ in encoded])
         edges = np.cumsum([0, *(len(design.columns) for design, _ in encoded)])
         every = np.arange(edges[-1])
@@ -35,14 +39,15 @@ class Basis:
         own = map(np.flatnonzero, np.split(kept, edges[1:-1]))
         self._sources = [(e, held) for (_, e), held in zip(encoded, own, strict=True) if len(held)]
         values = values[:, kept]
-        mean, sd = values.mean(axis=0), values.std(axis=0)
+        mean = weights @ values
+        sd = np.sqrt(weights @ (values - mean) ** 2)
         self._centre = np.where(np.abs(mean) > 1e-12 * sd, mean, 0.0) * center
-        self._scale = np.where(standardize & (sd > 0), sd, 1.0)
+        self._scale = np.where(standardize & (sd > 1e-12 * np.abs(mean)), sd, 1.0)
         values = np.column_stack([np.ones(len(values)), (values - self._centre) / self._scale])
         self.width = values.shape[1] + 1
         self.moments = np.eye(self.width)
         """The expected products of the coordinates' columns."""
-        self.moments[:-1, :-1] = values.T @ values / len(values)
+        self.moments[:-1, :-1] = values.T * weights @ values
 
     def columns(self, covariates: pd.DataFrame, pooled: Floats) -> Floats:
         """By coordinate and row."""

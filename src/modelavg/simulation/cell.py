@@ -35,7 +35,8 @@ class Key(NamedTuple):
     n: int
 
     def __str__(self) -> str:
-        return f"truth {self.truth!r}, candidates {self.candidates!r} and n={self.n}"
+        """A lone truth or list goes by its argument's name, which says nothing."""
+        return ", ".join(f"{k}={v!r}" for k, v in self._asdict().items() if v != k)
 
 
 @dataclass(frozen=True)
@@ -140,7 +141,8 @@ class Cell:
             yield
         except (InputError, ConvergenceError) as error:
             where = f"Method {method!r} fails on replication {numbers.start}, with {self.key}"
-            raise type(error)(f"{where}. {error}") from error
+            rare = " Some data sets cannot be fitted; try a larger n or smaller coefficients."
+            raise type(error)(f"{where}. {error}{rare * (numbers.start > 0)}") from error
 
 
 def _numbers_per_row(plan: Plan, problem: Problem, losses: tuple[str, ...]) -> float:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -16,11 +15,13 @@ from modelavg.design.build import build_design
 from modelavg.design.encoder import Encoder
 from modelavg.design.formula import Formulas, parse
 from modelavg.design.frames import Frame
-from modelavg.design.records import Design
+from modelavg.design.records import Design, Sample
+from modelavg.simulation.quadrature import quadrature, typical_rows
 from modelavg.simulation.truth import Covariates
 
 _FEWEST_POOLED = 32
 _MOST_DRAWN = 1000
+_FARTHEST = 7.5  # one normal draw in 10^13 goes beyond
 
 
 @dataclass(frozen=True)
@@ -66,8 +67,9 @@ class Population:
                 f"{len(drawn):,}. Independent ones that enter only the truth, linearly, are free."
             )
         self.normals = Normals(drawn, root)
-        points = _points(len(drawn), bool(bent))
-        self._points = self.normals.frame(points).assign(y=np.arange(float(len(points))))
+        self._typical = typical_rows(len(drawn), bool(bent), root)
+        points, self.weights = quadrature(np.isin(drawn, list(bent)), root)
+        self._points = pd.DataFrame(points, columns=list(drawn))
 
     def terms(self, truth: str) -> tuple[bool, list[str]]:
         """Whether a true formula has an intercept, and its terms."""
@@ -77,8 +79,17 @@ class Population:
 
     def encode(self, formula: str | Sequence[str]) -> tuple[Design, Encoder]:
         """The design's rows are the quadrature points."""
-        design, encoder = build_design(formula, self._points, missing="raise")
-        return replace(design, notes=()), encoder
+        rows = self._typical
+        if "bs(" in str(formula):  # it refuses values outside the range that it has seen
+            rows = np.vstack([rows, np.outer([-_FARTHEST, _FARTHEST], np.ones(rows.shape[1]))])
+        data = pd.DataFrame(rows, columns=self._points.columns).assign(y=np.arange(len(rows)))
+        try:
+            design, encoder = build_design(formula, data, missing="raise")
+            sample = Sample(encoder.encode(self._points).x, np.zeros(len(self._points)))
+        except InputError as error:
+            rule = "A study's covariates are normal, so its terms must take any number."
+            raise InputError(f"{error} {rule}") from error.__cause__
+        return replace(design, sample=sample, notes=()), encoder
 
     def _parse(self, formula: str | Sequence[str]) -> Formulas:
         try:
@@ -107,23 +118,3 @@ def _nonlinear_columns(formulas: Formulas) -> set[str]:
         if len(term) > 1 or leaves[at].code is not None
         for column in leaves[at].columns
     }
-
-
-@lru_cache(maxsize=4)
-def _points(count: int, many: bool) -> Floats:
-    """Normal points whose covariance and odd moments are exact, as is enough for linear terms.
-
-    For other terms they are a long Sobol' sequence.
-    """
-    bits = (2 * count + 64).bit_length()
-    if many:
-        from scipy.special import ndtri
-        from scipy.stats import qmc
-
-        bits = max(bits, min(15, 20 - count.bit_length()))
-        cells = np.floor(qmc.Sobol(count, seed=0).random_base2(bits) * 2**bits)
-        half = ndtri((cells + 0.5) / 2**bits)
-    else:
-        half = np.random.default_rng(0).standard_normal((2**bits, count))
-    half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half)).T)
-    return np.asfortranarray(np.concatenate([half, -half]))

@@ -77,7 +77,7 @@ class Process:
     ) -> None:
         truths: Any = truth.truths
         encoded = [_encode(each, population) for each in truths]
-        self.basis = Basis([candidates, *encoded], *scaling)
+        self.basis = Basis([candidates, *encoded], population.weights, *scaling)
         self.family, self._normals = family, population.normals
         pairs = zip(truths, self.basis.places[1:], strict=True)
         self._laws = [self._law(each, places, population) for each, places in pairs]
@@ -115,10 +115,12 @@ class Process:
         self, generators: Sequence[np.random.Generator], n: int, n_extra: int
     ) -> tuple[Floats, Floats]:
         """By variable, replication and row: the noise, the pooled covariates, and the others."""
-        count = n * (len(self._normals.names) + 2)
-        drawn = np.array([generator.standard_normal(count + n_extra) for generator in generators])
-        by_variable = drawn[:, :count].reshape(len(drawn), -1, n).swapaxes(0, 1)
-        return np.ascontiguousarray(by_variable), drawn[:, count:]
+        by_variable = np.empty((len(self._normals.names) + 2, len(generators), n))
+        count, extra = n * len(by_variable), np.empty((len(generators), n_extra))
+        for at, generator in enumerate(generators):
+            drawn = generator.standard_normal(count + n_extra)
+            by_variable[:, at], extra[at] = drawn[:count].reshape(-1, n), drawn[count:]
+        return by_variable, extra
 
     def _coefficients(self, law: _Law, standard: Floats) -> Floats:
         values, random = np.tile(law.mean, (len(standard), 1)), np.flatnonzero(law.sd)
