@@ -52,6 +52,8 @@ class Terrain(NamedTuple):
     determinant_power: float
     exploration: float
     """Every flip has at least this rate, whatever its odds."""
+    pace: Floats
+    """By slot: a factor on the rates of both entering and leaving, which leaves the law as it is."""
     rows: Floats
     """Of the reduced data, on columns of unit length."""
     gram: Floats
@@ -285,7 +287,8 @@ def _price(terrain: Terrain, state: State) -> tuple[float, float]:
         ratio = np.exp(log_ratio - excess)
         rate = where_above(load(slots[STEP], b), 0.0, ratio, 1.0)
         store(slots[CHANCE], b, rate / (1.0 + ratio))
-        rate = where_above(log_ratio, -np.inf, rate + terrain.exploration * (1.0 + ratio), 0.0)
+        rate = load(terrain.pace, b) * (rate + terrain.exploration * (1.0 + ratio))
+        rate = where_above(log_ratio, -np.inf, rate, 0.0)
         store(slots[RATE], b, rate)
         rates += rate
     here += terrain.by_size[size] + terrain.by_count[state.counts[TERMS]] + state.totals[BY_TERMS]

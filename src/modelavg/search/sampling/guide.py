@@ -21,6 +21,7 @@ _GRAM_NUMBERS = 1 << 23
 """Cross-products kept ready. Past this, only the likelier columns have theirs."""
 _CACHED_ROWS = 64
 _FIRST_ROOM = 32
+_LEAST_PACE = 0.15
 
 
 class Run(NamedTuple):
@@ -86,6 +87,7 @@ class Guide:
             largest=0.0,
             determinant_power=power,
             exploration=1 / max(len(space.names), 10),
+            pace=np.ones((blocks, LANES)),
             rows=rows.reshape(-1, blocks, LANES),
             gram=(rows[:, ready].T @ rows).reshape(-1, blocks, LANES),
             gram_row=gram_row,
@@ -116,6 +118,13 @@ class Guide:
         by_slot = self.terrain.by_slot.copy()
         by_slot.ravel()[self.terrain.first_column[:-1]] += by_term
         return replace(self, terrain=self.terrain._replace(by_slot=by_slot))
+
+    def paced(self, inclusion: Floats) -> Guide:
+        """Slower for sure terms, whose flips teach little, and for those that are costly to add."""
+        first, pace = self.terrain.first_column[:-1], np.ones_like(self.terrain.pace)
+        doubt = np.clip(4 * (1 - inclusion), _LEAST_PACE, 1)
+        pace.ravel()[first] = np.where(self.terrain.gram_row[first] < 0, _LEAST_PACE, doubt)
+        return replace(self, terrain=self.terrain._replace(pace=pace))
 
     def run(self, starts: Bools, n_legs: int, duration: float, seed: list[int]) -> Run:
         models = np.empty((len(starts), n_legs + 1, starts.shape[1]), dtype=bool)

@@ -62,7 +62,7 @@ def _rounds(
     direct, (n_chains, n_terms) = isinstance(team.move, Direct), team.models.shape
     n_draws = int(np.clip(40 / options.mc_error, 2048, 4096 if n_terms > 2000 else 32768))
     done = work = steps = 0.0
-    more, leg, shown = 16 * team.duration, team.duration, 0
+    more, leg, shown = (8 if direct else 16) * team.duration, team.duration, 0
     while more > 0:
         # Legs on the guide alone may last any time, so they grow to keep the draws few.
         n_legs = math.ceil(n_draws / n_chains * more / (done + more) if direct else more / leg)

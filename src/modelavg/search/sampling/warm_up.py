@@ -65,7 +65,8 @@ def warm_up(target: Target, n_chains: int, error: float, seed: int, workers: Wor
         if not linear or len(guide.terrain.gram) < space.n_columns:
             guide = Guide.of(fitter, mass, models[scores.argmax()], np.asarray(heat))
         room = int(1.5 * (ends @ space.widths).max() + space.widths.max())
-        team = replace(team, move=Direct(guide.with_room(room)), models=models.copy())
+        guide = guide.with_room(room).paced(stretch.inclusion.mean(axis=0))
+        team = replace(team, move=Direct(guide), models=models.copy())
     lost = scores < scores.max() - _HOPELESS - 2 * np.std(stretch.scores[scores.argmax()])
     team.models[lost] = models[scores.argmax()]
     if linear and np.isfinite(misfit).all() and misfit[~lost].std() < error / 10:
