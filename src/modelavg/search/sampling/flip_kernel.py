@@ -53,7 +53,7 @@ class Terrain(NamedTuple):
     exploration: float
     """Every flip has at least this rate, whatever its odds."""
     pace: Floats
-    """By slot: a factor on the rates of both entering and leaving, which leaves the law as it is."""
+    """By slot: a factor on the rates both in and out, which leaves the law as it is."""
     rows: Floats
     """Of the reduced data, on columns of unit length."""
     gram: Floats
@@ -98,8 +98,8 @@ class Legs(NamedTuple):
     models: Bools
     """By chain: its start, and then the end of each leg."""
     scores: Floats
-    chances: Floats
-    """By chain and slot: the conditional probability of inclusion, integrated over time."""
+    integrals: Floats
+    """Over time, by chain: each slot's CHANCE, its presence, and CHANCE * (1 - CHANCE)."""
     best: Bools
     """The model of the highest score passed."""
 
@@ -311,6 +311,15 @@ def _choose(rates: Floats, point: float) -> int:
 
 
 @subroutine
+def _accumulate(state: State, integrals: Floats, time: float) -> None:
+    for b in range(state.slots.shape[1]):
+        chance = load(state.slots[CHANCE], b)
+        add_to(integrals[0], b, time * chance)
+        add_to(integrals[1], b, where_above(load(state.slots[STEP], b), 0.0, 0.0, time))
+        add_to(integrals[2], b, time * chance * (1.0 - chance))
+
+
+@subroutine
 def _copy(source: Bools, target: Bools) -> None:
     for term in range(len(source)):
         target[term] = source[term]
@@ -356,8 +365,7 @@ def run_legs(
                     leg, spent, left = leg + 1, spent + left, duration
                 if leg < legs.models.shape[1]:
                     left, spent = left - (stay - spent), stay
-                for b in range(state.slots.shape[1]):
-                    add_to(legs.chances[chain], b, spent * load(state.slots[CHANCE], b))
+                _accumulate(state, legs.integrals[chain], spent)
                 slot = _choose(state.slots[RATE], rng.random() * rate)
                 if not rate >= 0:
                     return NOT_A_NUMBER

@@ -32,6 +32,8 @@ class Run(NamedTuple):
     scores: Floats
     inclusion: Floats
     """By term: the conditional probability, averaged over the whole time."""
+    controls: Floats
+    """The time that each term is in, and the mean of its conditional variance."""
     best: Bools
     steps: int
 
@@ -129,16 +131,17 @@ class Guide:
     def run(self, starts: Bools, n_legs: int, duration: float, seed: list[int]) -> Run:
         models = np.empty((len(starts), n_legs + 1, starts.shape[1]), dtype=bool)
         models[:, 0] = starts
-        chances = np.zeros((len(starts), *self.terrain.by_slot.shape))
-        legs = kernel.Legs(models, np.empty(models.shape[:2]), chances, starts[0].copy())
+        integrals = np.zeros((len(starts), 3, *self.terrain.by_slot.shape))
+        legs = kernel.Legs(models, np.empty(models.shape[:2]), integrals, starts[0].copy())
         rng, model = np.random.default_rng(seed), starts[0].copy()
         steps = kernel.run_legs(self.terrain, self._state(), legs, model, float(duration), rng)
         if steps == kernel.NEEDS_ROOM:
             return self.with_room(2 * self.room).run(starts, n_legs, duration, seed)
         if steps < 0:
             raise ConvergenceError("The sampler met a model whose score is not a number.")
-        time = chances.reshape(len(starts), -1)[:, self.terrain.first_column[:-1]]
-        return Run(models, legs.scores, time / (n_legs * duration), legs.best, steps)
+        means = integrals.reshape(len(starts), 3, -1)[..., self.terrain.first_column[:-1]]
+        means /= n_legs * duration
+        return Run(models, legs.scores, means[:, 0], means[:, 1:], legs.best, steps)
 
     def _state(self) -> kernel.State:
         blocks, widest = len(self.terrain.by_slot), int(self.space.widths.max())

@@ -19,6 +19,8 @@ class Stretch(NamedTuple):
     """The model after each leg, as bits."""
     scores: Floats
     inclusion: Floats
+    controls: Floats
+    """As in `Run`; empty where the guide is not exact."""
     best: Bools
     """Models worth listing, though they may not have been drawn."""
     steps: int
@@ -43,7 +45,8 @@ class Direct:
     def advance(self, starts: Bools, n_legs: int, duration: float, seed: list[int]) -> Stretch:
         run = self.guide.run(starts, n_legs, duration, seed)
         packed = np.packbits(run.models[:, 1:], axis=2)
-        return Stretch(packed, run.scores[:, 1:], run.inclusion, run.best[None], run.steps, 1.0)
+        means = run.inclusion, run.controls
+        return Stretch(packed, run.scores[:, 1:], *means, run.best[None], run.steps, 1.0)
 
 
 @dataclass(frozen=True)
@@ -87,4 +90,5 @@ class Corrected:
             packed[:, leg], scores[:, leg] = np.packbits(current, axis=1), score
             inclusion += current
         guided = n_legs - n_legs // 3
-        return Stretch(packed, scores, inclusion / n_legs, best[None], steps, accepted / guided)
+        means = inclusion / n_legs, np.zeros((len(starts), 0, starts.shape[1]))
+        return Stretch(packed, scores, *means, best[None], steps, accepted / guided)

@@ -12,6 +12,7 @@ from modelavg._parallel import Workers
 from modelavg._types import Bools, Floats
 from modelavg.search.chains import Chains
 from modelavg.search.options import MCMC
+from modelavg.search.sampling.inclusion import estimate_inclusion
 from modelavg.search.sampling.moves import Direct, Stretch
 from modelavg.search.sampling.target import Target
 from modelavg.search.sampling.warm_up import Team, warm_up
@@ -47,7 +48,7 @@ def run_chains(target: Target, options: MCMC, seed: int, workers: Workers) -> Dr
     batch = ((weight.cumsum() - weight / 2) / weight.sum() * _BATCHES).astype(int)
     means = (batch == np.unique(batch)[:, None]) * weight
     means /= means.sum(axis=1, keepdims=True)
-    inclusion, error = _estimates(rounds, isinstance(team.move, Direct))
+    inclusion, error = estimate_inclusion(rounds)
     sizes = np.bitwise_count(packed).sum(axis=2)
     steps = sum(part.steps for part, _ in rounds) // options.chains
     chains = Chains(inclusion, error, sizes @ means.T, scores @ means.T, steps)
@@ -64,9 +65,8 @@ def _rounds(
     done = work = steps = 0.0
     more, leg, shown = (8 if direct else 16) * team.duration, team.duration, 0
     while more > 0:
-        # Legs on the guide alone may last any time, so they grow to keep the draws few.
+        # Legs on the guide alone may last any time, so their number is set by the draws wanted.
         n_legs = math.ceil(n_draws / n_chains * more / (done + more) if direct else more / leg)
-        n_legs = min(n_legs, math.ceil(more / leg))
         team = replace(team, duration=more / n_legs if direct else leg)
         team, stretch = team.advance(n_legs, workers)
         rounds.append((stretch, team.duration))
@@ -74,7 +74,7 @@ def _rounds(
         work += stretch.steps * (n_terms + _FLIP_WORK) + _FIT_WORK * stretch.scores.size * (
             not direct
         )
-        error = _estimates(rounds, direct)[1].max()
+        error = estimate_inclusion(rounds)[1].max()
         needed = max(1.1 * (error / options.mc_error) ** 2, _LEAST_WORK / max(work, 1) * direct)
         allowed = (
             options.max_steps / max(steps, 1) if options.max_steps else _MOST_WORK / max(work, 1)
@@ -85,20 +85,3 @@ def _rounds(
         percent = 100 if finished else int(100 / min(needed, allowed))
         yield from range(shown, percent)
         shown = max(shown, percent)
-
-
-def _estimates(rounds: list[tuple[Stretch, float]], direct: bool) -> tuple[Floats, Floats]:
-    """Each chain's inclusion probabilities, and the standard error of their mean."""
-    from scipy.special import stdtrit
-
-    times = np.array([part.scores.shape[1] * time for part, time in rounds])
-    inclusion = sum(t * part.inclusion for t, (part, _) in zip(times, rounds, strict=True))
-    inclusion = np.clip(inclusion / times.sum(), 0, 1)
-    count = len(inclusion)
-    # Widened for few chains, so that twice the error covers 95%.
-    error = inclusion.std(axis=0, ddof=1) / math.sqrt(count) * max(stdtrit(count - 1, 0.975) / 2, 1)
-    # The chains cannot see models so rare that all their time holds no visit.
-    least = (
-        0.3 / (count * times.sum()) if direct else 2 / sum(part.scores.size for part, _ in rounds)
-    )
-    return inclusion, np.maximum(error, least)
