@@ -147,6 +147,8 @@ def stack(
         **by_row,
         "random_state": seed,
     }
+    if outcome.gap == math.inf:  # or a fold, being smaller, might start minutes of exact search
+        method = replace(method, search="local")
     own_cv = cv if isinstance(cv, str) else int(cv) if isinstance(cv, Integral) else None
     training = Training(problem, method, splits, own_cv, seed)
     return Average(problem, encoder, priors, outcome, call, training)

@@ -16,12 +16,14 @@ from modelavg.design.problem import Problem
 from modelavg.design.scaling import Scaling, combine
 from modelavg.design.space import Models, Space
 from modelavg.families.ensemble import Ensemble
+from modelavg.families.estimate import WIDEST_DENSE
 from modelavg.families.fitter import make_fitters
 from modelavg.families.links import LINKS
 from modelavg.holdout.scores import HeldOut
 from modelavg.priors.coefficients import FixedG, GPrior, Prior
 from modelavg.priors.models import Uniform
 from modelavg.result.records import Outcome
+from modelavg.result.tables import heaviest_terms
 from modelavg.search.averaging import Averaging
 from modelavg.search.model_mass import ModelMass
 from modelavg.search.posterior import SHORTLIST, Ranking, term_sums
@@ -137,7 +139,7 @@ def weighted_outcome(
     problem: Problem, top: Ranking, means: Floats, losses: Floats, workers: Workers
 ) -> Outcome:
     weights, link = top.score[top.score != 0], LINKS.get(problem.family)
-    joint, by_count = term_sums(top.models, top.score)
+    joint, by_count = _stack_sums(top[top.score != 0])
     return Outcome(
         method="stack",
         settings={},
@@ -151,6 +153,24 @@ def weighted_outcome(
         workers=workers,
         ensemble=Ensemble(link, means, weights) if link else None,
     )
+
+
+def _stack_sums(used: Ranking) -> tuple[Any, Floats]:
+    """As `term_sums`, but of very many terms only the pairs that a result shows."""
+    terms, weights = used.models.terms, used.score
+    count = terms.shape[1]
+    if count <= WIDEST_DENSE:
+        return term_sums(used.models, weights)
+    from scipy.sparse import coo_array, diags_array
+
+    alone = weights @ terms
+    shown = heaviest_terms(alone)
+    pairs = (terms[:, shown].T * weights) @ terms[:, shown]
+    np.fill_diagonal(pairs, 0.0)
+    first, second = np.nonzero(pairs)
+    joint = coo_array((pairs[first, second], (shown[first], shown[second])), (count, count))
+    by_count = np.bincount(terms.sum(axis=1), weights, count + 1).astype(float)
+    return (joint + diags_array(alone)).tocsr(), by_count
 
 
 def _median(problem: Problem, priors: Sequence[Prior], outcome: Outcome) -> Ranking:

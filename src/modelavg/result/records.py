@@ -56,7 +56,8 @@ class Outcome:
     settings: Mapping[str, str]
     mean: Floats
     joint: Any
-    """The weight on each pair of terms. Like `estimate.root`, it is sparse after a wide search."""
+    """The weight on each pair of terms. Like `estimate.root`, it is sparse after a wide search; a
+    stack then keeps the diagonal, and the pairs among its heaviest terms."""
     by_count: Floats
     top: Ranking
     """With weights as scores."""

@@ -70,7 +70,7 @@ def _settings(problem: Problem, outcome: Outcome, priors: Sequence[str]) -> Tabl
         if space.listed is None and space.max_terms < len(space.names):
             models += f", at most {space.max_terms} at a time"
         models += f", under {len(priors)} priors" if len(priors) > 1 else ""
-        kept = "" if outcome.chains is None else " kept"
+        kept = "" if outcome.chains is None and outcome.gap != np.inf else " kept"
         settings["Candidates"] = f"{outcome.n_models:,}{kept}: {models} ({_search(outcome)})"
     if problem.always:
         settings["Always in"] = ", ".join(problem.always)

@@ -65,10 +65,14 @@ def models(fit: Fitted, most: int | None = None) -> pd.DataFrame:
     )
 
 
+def heaviest_terms(weights: Floats) -> Ints:
+    return np.sort(np.argsort(-np.abs(weights), kind="stable")[:MOST_JOINT_TERMS])
+
+
 def dense_joint(outcome: Outcome) -> tuple[Ints, Floats]:
     """The free terms, or the heaviest of very many, and the weight on each pair of them."""
     joint = outcome.joint
-    terms = np.sort(np.argsort(-np.abs(joint.diagonal()), kind="stable")[:MOST_JOINT_TERMS])
+    terms = heaviest_terms(joint.diagonal())
     block = joint[terms][:, terms]
     return terms, block if isinstance(block, np.ndarray) else block.toarray()
 
