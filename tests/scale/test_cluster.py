@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import joblib
@@ -15,24 +16,30 @@ from distributed import Client, LocalCluster
 from threadpoolctl import threadpool_info
 
 import modelavg as mv
-from modelavg._parallel import Workers, bar
+from modelavg._parallel import Workers, bar, cluster
 from modelavg._parallel.parcels import Parcel
 from modelavg.search.enumerate_kernel import enumerate_branch
 
 
-@pytest.fixture(scope="module")
-def client():
+@contextmanager
+def connected(count):
     quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **quiet) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        LocalCluster(n_workers=count, threads_per_worker=1, host="127.0.0.1", **quiet) as local,
+        Client(local, set_as_default=False) as client,
     ):
+        client.wait_for_workers(count, timeout=120)
+        yield client
+
+
+@pytest.fixture(scope="module")
+def client():
+    with connected(2) as client:
         yield client
 
 
 @pytest.fixture
 def on_dask(client):
-    client.wait_for_workers(2)
     return lambda: joblib.parallel_config(backend="dask", client=client)
 
 
@@ -51,11 +58,6 @@ def sample(n, p):
 
 def process_ids(workers, count=8):
     return set(workers.map(lambda _: os.getpid(), range(count), ""))
-
-
-def assert_identical(fit, expected):
-    pd.testing.assert_frame_equal(fit.coef, expected.coef, check_exact=True)
-    pd.testing.assert_frame_equal(fit.models, expected.models, check_exact=True)
 
 
 def test_results_come_in_order_from_other_processes(elsewhere):
@@ -124,44 +126,78 @@ def test_kernels_travel_by_name_and_views_keep_their_layout():
     assert (copy.shape, list(np.argsort(copy.strides))) == (view.shape, [1, 0, 2])
 
 
-@pytest.mark.parametrize(
-    "fit",
-    [
-        lambda: mv.bma("y ~ .", sample(80, 21), prior="g", n_jobs=2),
-        lambda: mv.stack("y ~ .", sample(200, 16), prior="flat", max_terms=16, n_jobs=2),
-    ],
-    ids=["bma", "stack"],
-)
-def test_a_cluster_gives_the_same_bits(client, on_dask, fit):
+def sample_of_classes(n, p):
+    return sample(n, p).eval("y = y > 0")
+
+
+def sample_of_signals(n, p):
+    data = sample(n, p)
+    return data.assign(y=data.y + data.iloc[:, :6].sum(axis=1))
+
+
+def ridge_stack():
+    options = {"family": "binomial", "models": "full", "prior": [mv.Normal(0.1), mv.Normal(1)]}
+    return mv.stack("y ~ .", sample_of_classes(200, 5), cv=12, n_jobs=2, **options)
+
+
+JOBS = {
+    "enumeration": lambda: mv.bma("y ~ .", sample(80, 21), prior="g", n_jobs=2),
+    "pruned": lambda: mv.bma("y ~ .", sample_of_signals(200, 26), prior="g", n_jobs=2),
+    "chains": lambda: mv.bma("y ~ .", sample(80, 12), search="mcmc", n_jobs=2),
+    "logistic": lambda: mv.bma("y ~ .", sample_of_classes(80, 10), family="binomial", n_jobs=2),
+    "pricing": lambda: mv.stack("y ~ .", sample(200, 16), prior="flat", max_terms=16, n_jobs=2),
+    "folds": ridge_stack,
+    "replications": lambda: mv.simulate(
+        "y ~ x1 + x2", ["y ~ x1", "y ~ x2"], n=[20, 30, 40, 50], replications=600, n_jobs=2
+    ),
+}
+
+
+def tables(result):
+    if not isinstance(result, mv.Average):
+        return [result.losses]
+    diagnostics = result.diagnostics
+    counts = pd.DataFrame([[diagnostics.n_models, diagnostics.skipped_mass]])
+    return [result.coef, result.models, counts, pd.DataFrame(result.predict(sample(5, 26)))]
+
+
+def assert_identical(found, expected):
+    for table, other in zip(tables(found), tables(expected), strict=True):
+        pd.testing.assert_frame_equal(table, other, check_exact=True)
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_a_cluster_gives_the_same_bits(client, on_dask, job):
     def executed():
         return sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
 
-    expected, before = fit(), executed()
+    expected, before = JOBS[job](), executed()
     with on_dask():
-        found = fit()
+        found = JOBS[job]()
     assert executed() > before + 2
     assert_identical(found, expected)
-    new = sample(5, 21)
-    np.testing.assert_array_equal(found.predict(new), expected.predict(new))
+    assert job != "pruned" or found.diagnostics.skipped_mass > 0
 
 
-def test_a_worker_killed_during_an_enumeration_changes_nothing(client, on_dask, monkeypatch):
-    data, plain_map, killed = sample(80, 22), Workers.map, []
-    expected = mv.bma("y ~ .", data, prior="g")
+def test_workers_killed_in_mid_run_change_nothing(monkeypatch):
+    plain, doomed = cluster.on_backend, []
 
-    def map_and_kill(self, *args):
-        for place, result in enumerate(plain_map(self, *args)):
-            if place == 2 and not killed:
-                killed.append(min(client.run(os.getpid).values()))
-                os.kill(killed[0], signal.SIGKILL)
+    def run_and_kill(*args):
+        for result in plain(*args):
+            if doomed:
+                os.kill(doomed.pop(), signal.SIGKILL)
             yield result
 
-    monkeypatch.setattr(Workers, "map", map_and_kill)
-    with on_dask():
-        found = mv.bma("y ~ .", data, prior="g", n_jobs=2)
-    assert killed
-    assert_identical(found, expected)
-    pd.testing.assert_frame_equal(found.coef_interval(), expected.coef_interval(), check_exact=True)
+    monkeypatch.setattr(cluster, "on_backend", run_and_kill)
+    # One worker is spared, since Dask does not always replace the dead.
+    with connected(3) as client:
+        for job, victim in zip(("pruned", "chains"), client.run(os.getpid).values(), strict=False):
+            expected = JOBS[job]()
+            doomed.append(victim)
+            with joblib.parallel_config(backend="dask", client=client):
+                found = JOBS[job]()
+            assert not doomed
+            assert_identical(found, expected)
 
 
 def test_an_interrupt_cancels_what_waits_on_the_cluster(client, on_dask, tmp_path):

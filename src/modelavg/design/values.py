@@ -54,8 +54,9 @@ def read_numbers(raw: Raw, what: str, frame: Frame, way_out: str = "") -> Floats
     other = ~is_missing(raw) & np.array([not is_number(value) for value in values])
     unreadable = other & ~looks_numeric(values)
     culprits = unreadable if unreadable.any() else other
+    where = frame.locate(culprits) + ("" if unreadable.any() else ", held as text")
     raise InputError(
-        f"{what} must hold numbers, but has {values[culprits][0]!r} in {frame.locate(culprits)}. "
+        f"{what} must hold numbers, but has {values[culprits][0]!r} in {where}. "
         f"Convert it to numbers, for example with `pandas.to_numeric`{way_out}."
     )
 
