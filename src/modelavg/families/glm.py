@@ -15,8 +15,8 @@ from modelavg.design.space import Models
 from modelavg.families.estimate import Estimate, Spread, mixture_estimate
 from modelavg.families.laplace import Laplace
 from modelavg.families.mixture import Components
-from modelavg.families.newton import GlmBatch, GlmRows
-from modelavg.priors.coefficients import Prior
+from modelavg.families.newton import GlmBatch, GlmRows, with_base
+from modelavg.priors.coefficients import Prior, StudentT
 
 BATCH = 1 << 17
 """Numbers in a batch's columns: few enough to stay in the cache between its passes."""
@@ -104,8 +104,11 @@ class GlmFitter:
 
     def _groups(self, models: Models, modes_only: bool) -> Iterator[tuple[GlmGroup, Floats]]:
         rows, n_base = self.rows, self.rows.problem.n_base
-        for index, columns in models.by_size(4 * BATCH // len(rows.y)):
-            batch = GlmBatch.build(rows, columns, self.prior.normal, modes_only=modes_only)
+        # The search for a Student mode solves each model many times over.
+        keep_x = isinstance(self.prior, StudentT)
+        depth = max(len(rows.y) // (4 if keep_x else 64), len(self.plain.residual))
+        for index, columns in models.by_size(BATCH // depth):
+            batch = GlmBatch.build(rows, columns, self.prior.normal, None, modes_only, keep_x)
             targets, laplace = (
                 batch.targets(self._base_beta),
                 Laplace(batch, rows.weight, rows.problem.n),
@@ -114,9 +117,7 @@ class GlmFitter:
             index, basis = index[targets.model], batch.basis[targets.model]
             if (failed := np.isnan(found.log_evidence)).any():
                 raise NoModeError(models.columns[index[failed.argmax()]])
-            held = np.column_stack(
-                [np.tile(np.arange(n_base), (len(index), 1)), columns[targets.model] + n_base]
-            )
+            held = with_base(columns[targets.model], n_base)
             root = basis[..., :0] if modes_only else basis @ found.root
             yield (
                 GlmGroup(index, held, (basis @ found.mean[..., None])[..., 0], root),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from modelavg.design.rank import invert, is_singular
 from modelavg.design.scaling import row_weights, weighted_sd
 from modelavg.families.linear import plain_roots, regress_out_base, skips_singular
 from modelavg.families.links import LINKS
-from modelavg.families.newton_kernel import Jobs, Observed, Room, fit_jobs
+from modelavg.families.newton_kernel import Jobs, Observed, Room, Whitening, fit_jobs
 from modelavg.priors.coefficients import Normal
 from modelavg.priors.covariance import covariance_root, intercept_row, working_covariance
 
@@ -35,9 +36,17 @@ class GlmRows:
         self.base_start = base @ (self.weight * (self.link.rough_eta(self.y) - self.offset))
 
     def _padded(self, values: Floats) -> Floats:
-        padded = np.zeros((*values.shape[:-1], -(-self.count // LANES) * LANES))
+        lead, n_blocks = values.shape[:-1], -(-self.count // LANES)
+        padded = wide_zeros(math.prod(lead) * n_blocks).reshape(*lead, n_blocks * LANES)
         padded[..., : self.count] = values
         return padded
+
+
+def with_base(columns: Ints, n_base: int) -> Ints:
+    """From each model's free columns to all its working ones."""
+    held = np.empty((len(columns), n_base + columns.shape[1]), dtype=int)
+    held[:, :n_base], held[:, n_base:] = np.arange(n_base), columns + n_base
+    return held
 
 
 class Modes(NamedTuple):
@@ -72,6 +81,8 @@ class GlmBatch:
     x: Floats
     anchor: Floats
     singular: Bools
+    held: Ints | None = None
+    """By model, its working columns, where `x` is left empty for the kernel to make."""
 
     @staticmethod
     def build(
@@ -80,11 +91,13 @@ class GlmBatch:
         normal: Normal | None,
         shaping: Floats | None = None,
         modes_only: bool = False,
+        keep_x: bool = True,
     ) -> GlmBatch:
         """`normal` is the prior's shape, or `None` for the g-prior's.
 
         `shaping` weighs the rows from which the prior takes what it needs of X, if not all. With
-        `modes_only`, a wide model keeps just the directions that its rows span.
+        `modes_only`, a wide model keeps just the directions that its rows span. Without
+        `keep_x`, the batch takes no memory by row.
         """
         problem, plain, n_base = rows.problem, rows.plain, rows.problem.n_base
         count, size = columns.shape
@@ -104,8 +117,8 @@ class GlmBatch:
         basis = np.zeros((count, n_base + size, n_base + whitener.shape[2]))
         basis[:, :n_base, :n_base], basis[:, n_base:, n_base:] = plain.root, whitener
         basis[:, :n_base, n_base:] = -plain.coefficients.T[columns].transpose(0, 2, 1) @ whitener
-        held = np.column_stack([np.tile(np.arange(n_base), (count, 1)), columns + n_base])
-        x = basis.transpose(0, 2, 1) @ rows.columns[held]
+        held = with_base(columns, n_base)
+        x = basis.mT @ rows.columns[held] if keep_x else np.empty((count, basis.shape[2], 0))
         if normal is None and shaping is not None:
             # The small ridge leaves a direction that these rows lack at its prior mean.
             gram = (x * shaping) @ x.transpose(0, 2, 1) + 1e-9 * np.eye(n_base + size)
@@ -115,7 +128,8 @@ class GlmBatch:
             basis, x = basis @ again, again.transpose(0, 2, 1) @ x
         origin = intercept_row(normal, problem)[:, :-1].sum(axis=0)
         anchor = (origin[held][:, None] @ basis)[:, 0]
-        return GlmBatch(rows, size, basis, x, np.ascontiguousarray(anchor), singular)
+        anchor = np.ascontiguousarray(anchor)
+        return GlmBatch(rows, size, basis, x, anchor, singular, None if keep_x else held)
 
     def targets(self, base_beta: Floats) -> Targets:
         """Every model that is not singular, starting from the base model's coefficients."""
@@ -136,7 +150,13 @@ class GlmBatch:
         strength = np.array(strength, dtype=float).ravel()
         jobs = Jobs(model, strength, left_out, follows, beta, np.zeros(len(model)), root)
         by_row = (values.reshape(-1, LANES) for values in (rows.y, weight, rows.offset))
-        x = self.x.reshape(len(self.x), width, len(weight) // LANES, LANES)
+        blocks = (len(weight) // LANES, LANES)
+        if self.held is None:
+            x = self.x.reshape(len(self.x), width, *blocks)
+            whitening = Whitening(np.empty((0, 0, 0)), np.empty((0, 0), int), np.empty((0, 0, 0)))
+        else:
+            x = wide_zeros(width * blocks[0]).reshape(1, width, *blocks)
+            whitening = Whitening(rows.columns.reshape(-1, *blocks), self.held, self.basis)
         data = Observed(rows.link.is_logit, rows.problem.n_base, x, self.anchor, *by_row)
         squares = np.empty((2, width, width))
         room = Room(
@@ -146,7 +166,7 @@ class GlmBatch:
             np.empty((3, width)),
             *squares,
         )
-        fit_jobs(data, jobs, room)
+        fit_jobs(data, whitening, jobs, room)
         return Modes(
             beta.reshape(count, length, width),
             jobs.objective.reshape(count, length),

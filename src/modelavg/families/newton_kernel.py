@@ -24,13 +24,22 @@ class Observed(NamedTuple):
     is_logit: bool
     n_base: int
     x: Floats
-    """By model, column and block."""
+    """By model, column and block; or room for one model's, if `Whitening` is to make them."""
     anchor: Floats
     """By model: a proper prior on the intercept adds (anchor . beta)^2 to the penalty."""
     y: Floats
     """By block; or, if the models have a response each, by model and block."""
     weight: Floats
     offset: Floats
+
+
+class Whitening(NamedTuple):
+    """A model's columns are `basis.T @ columns[held]`. They stay in the cache for its fits."""
+
+    columns: Floats
+    held: Ints
+    """By model; or empty, if `Observed` has every model's columns."""
+    basis: Floats
 
 
 class Jobs(NamedTuple):
@@ -57,9 +66,31 @@ class Room(NamedTuple):
 
 
 @subroutine
+def _place_in_x(data: Observed, model: int) -> int:
+    return min(model, len(data.x) - 1)
+
+
+@subroutine
+def _whiten(whitening: Whitening, model: int, x: Floats) -> None:
+    held, basis, n_blocks = whitening.held[model], whitening.basis[model], x.shape[1]
+    for first in range(0, n_blocks, 2 * _CHUNK):
+        last = min(first + 2 * _CHUNK, n_blocks)
+        for j in range(len(x)):
+            out = x[j]
+            for b in range(first, last):
+                store(out, b, wide(0.0))
+            for i in range(len(held)):
+                column, share = whitening.columns[held[i]], basis[i, j]
+                if share != 0:
+                    for b in range(first, last):
+                        store(out, b, load(out, b) + share * load(column, b))
+
+
+@subroutine
 def _gradient(data: Observed, room: Room, model: int, strength: float) -> float:
     """Also stores each row's curvature, and returns the objective."""
-    x, beta, gradient = data.x[model], room.vectors[_BETA], room.vectors[_GRADIENT]
+    x = data.x[_place_in_x(data, model)]
+    beta, gradient = room.vectors[_BETA], room.vectors[_GRADIENT]
     pull = objective = 0.0
     for j in range(len(beta)):
         pull += data.anchor[model, j] * beta[j]
@@ -191,7 +222,7 @@ def _maximise(
             reuse = False
             continue
         if not reuse:
-            _information(data.x[model], room)
+            _information(data.x[_place_in_x(data, model)], room)
         if (not reuse or previous == -np.inf) and not _factorise(data, room, model, strength):
             return np.nan
         last, previous, drift = decrement, objective, 0.0
@@ -208,10 +239,12 @@ def _maximise(
 
 
 @lean_kernel
-def fit_jobs(data: Observed, jobs: Jobs, room: Room) -> None:
+def fit_jobs(data: Observed, whitening: Whitening, jobs: Jobs, room: Room) -> None:
     beta, exact = room.vectors[_BETA], len(jobs.root) > 0
     run = 0  # how many fits in a row lead up to this one
     for job in range(len(jobs.model)):
+        if len(whitening.held) and (job == 0 or jobs.model[job] != jobs.model[job - 1]):
+            _whiten(whitening, jobs.model[job], data.x[0])
         run = (
             run + 1
             if jobs.follows[job] and jobs.objective[job - 1] == jobs.objective[job - 1]
