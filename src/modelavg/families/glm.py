@@ -15,7 +15,7 @@ from modelavg.design.space import Models
 from modelavg.families.estimate import Estimate, Spread, mixture_estimate
 from modelavg.families.laplace import Laplace
 from modelavg.families.mixture import Components
-from modelavg.families.newton import GlmBatch, GlmRows, with_base
+from modelavg.families.newton import GlmBatch, GlmRows, Targets, with_base
 from modelavg.priors.coefficients import Prior, StudentT
 
 BATCH = 1 << 17
@@ -85,6 +85,9 @@ class GlmFitter:
             raise NoModeError(problem.space.model([]).columns[0])
         proper = normal.intercept_scale if normal and problem.design.intercept else None
         self.log_base = self._base_evidence - math.log(proper or 1.0)
+        mean = rows.link.mean(self._base_beta @ empty.x[0] + rows.offset)
+        self._base_score = rows.columns @ (rows.weight * (rows.y - mean))
+        self._base_variance = np.average(rows.link.variance(mean), weights=rows.weight)
 
     def fit(self, models: Models) -> GlmFits:
         problem = self.rows.problem
@@ -102,6 +105,21 @@ class GlmFitter:
             means[group.index[:, None], group.columns] = group.mean
         return means
 
+    def _warm(self, basis: Floats, targets: Targets, held: Ints) -> Targets:
+        """Starts from linear discriminant analysis, which is near a logistic fit.
+
+        Whitened as for the g-prior, the columns are orthogonal, so it needs no solving.
+        """
+        link, problem = self.rows.link, self.rows.problem
+        if not link.is_logit or self.prior.normal is not None:
+            return targets
+        score = (self._base_score[held][:, None] @ basis[..., problem.n_base :])[:, 0]
+        information = self._base_variance / link.unit_variance
+        r_squared = (score**2).sum(axis=1, keepdims=True) / (information * problem.n)
+        strength = self.prior.fixed_strength(problem.n, problem.space.n_columns)
+        slopes = score / (information * np.maximum(1 - r_squared, 0.25) + strength)
+        return targets._replace(start=np.hstack([targets.start[:, : problem.n_base], slopes]))
+
     def _groups(self, models: Models, modes_only: bool) -> Iterator[tuple[GlmGroup, Floats]]:
         rows, n_base = self.rows, self.rows.problem.n_base
         # The search for a Student mode solves each model many times over.
@@ -109,15 +127,16 @@ class GlmFitter:
         depth = max(len(rows.y) // (4 if keep_x else 64), len(self.plain.residual))
         for index, columns in models.by_size(BATCH // depth):
             batch = GlmBatch.build(rows, columns, self.prior.normal, None, modes_only, keep_x)
-            targets, laplace = (
-                batch.targets(self._base_beta),
-                Laplace(batch, rows.weight, rows.problem.n),
-            )
-            (found,) = laplace.fit([self.prior], targets, not modes_only)
+            targets = batch.targets(self._base_beta)
             index, basis = index[targets.model], batch.basis[targets.model]
-            if (failed := np.isnan(found.log_evidence)).any():
-                raise NoModeError(models.columns[index[failed.argmax()]])
             held = with_base(columns[targets.model], n_base)
+            laplace = Laplace(batch, rows.weight, rows.problem.n)
+            for start in (self._warm(basis, targets, held), targets):
+                (found,) = laplace.fit([self.prior], start, not modes_only)
+                if not (failed := np.isnan(found.log_evidence)).any():
+                    break
+            else:
+                raise NoModeError(models.columns[index[failed.argmax()]])
             root = basis[..., :0] if modes_only else basis @ found.root
             yield (
                 GlmGroup(index, held, (basis @ found.mean[..., None])[..., 0], root),
