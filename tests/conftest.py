@@ -1,6 +1,13 @@
+import os
+
 import pytest
+from numba import config
 
 from modelavg.search import averaging, stacking
+
+# With NUMBA_ENABLE_CUDASIM=0 the tests of device="cuda" run on a real GPU.
+os.environ.setdefault("NUMBA_ENABLE_CUDASIM", "1")
+config.reload_config()
 
 
 @pytest.fixture(params=["tree", "list"])

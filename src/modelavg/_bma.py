@@ -26,7 +26,7 @@ from modelavg.priors.models import ModelPrior, resolve_model_prior
 from modelavg.result.average import Average
 from modelavg.result.outcomes import posterior_outcome
 from modelavg.search.model_mass import ModelMass
-from modelavg.search.options import MCMC, Exact, resolve_search
+from modelavg.search.options import MCMC, Exact, on_device, resolve_search
 from modelavg.search.plan import average
 
 
@@ -47,6 +47,7 @@ def bma(
     trials: Any = None,
     positive: Any = None,
     missing: str = "drop",
+    device: str = "cpu",
     n_jobs: int | None = None,
     random_state: RandomState = 0,
     progress: bool | None = None,
@@ -88,6 +89,8 @@ def bma(
         label that counts as 1, by default the later in sorted order.
     missing
         `"drop"` incomplete rows from every model, with a warning, or `"raise"`.
+    device
+        `"cuda"` enumerates Gaussian models on an NVIDIA GPU, and needs the extra `cuda`.
     n_jobs
         Threads; all cores by default. The result does not depend on it.
     random_state
@@ -103,7 +106,7 @@ def bma(
     'Ineq'
     """
     check_choice("family", family, FAMILIES)
-    chosen = resolve_search(search)
+    chosen = on_device(resolve_search(search), device)
     priors = resolve_priors(prior, default_prior("bma", family))
     check_supported(Request("bma", family, priors))
     workers, seed = Workers.resolve(n_jobs, progress), resolve_seed(random_state)

@@ -49,12 +49,12 @@ class Sampled:
     """A bound on the standard error of any probability under the mixture."""
 
 
-def exact_search(fitter: Fitter, mass: ModelMass) -> TreeSearch | ListedSearch:
+def exact_search(fitter: Fitter, mass: ModelMass, device: str = "cpu") -> TreeSearch | ListedSearch:
     space = mass.space
     many = space.size > FEW_MODELS * max(1, space.n_columns / 100) ** 2
     suited = space.listed is None and many and space.n_columns <= MOST_COLUMNS
     if suited and isinstance(fitter, LinearFitter) and has_tree(fitter, mass):
-        return TreeSearch(fitter, mass)
+        return TreeSearch(fitter, mass, device)
     return ListedSearch(fitter, mass)
 
 
@@ -94,7 +94,8 @@ class Averaging:
 
     def under(self, fitters: Sequence[Fitter]) -> Averaging:
         """The same search, with other priors."""
-        search = Exact(self.search.tol) if isinstance(self.search, Exact) else self.search
+        search = self.search
+        search = replace(search, checkpoint=None) if isinstance(search, Exact) else search
         return type(self)(fitters, self.mass, self.workers, self._seed, search)
 
     def _run(self, fitters: Sequence[Fitter]) -> Posterior:
@@ -103,7 +104,7 @@ class Averaging:
         self._linear: list[tuple[LinearFitter, TreeSearch | ListedSearch, float]] = []
         reservoir, posterior, log_skipped = Reservoir(), None, -np.inf
         for at, (fitter, offset) in enumerate(zip(fitters, self._offsets, strict=True)):
-            search = exact_search(fitter, self.mass)
+            search = exact_search(fitter, self.mass, self.search.device)
             if isinstance(search, TreeSearch):
                 part = search.run(workers, self.search.tol, checkpoint, f"tree {at}")
             else:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from modelavg._parallel import Workers
-from modelavg._simd import LANE_BITS, LANES, wide_zeros
+from modelavg._simd import LANE_BITS, wide_zeros
 from modelavg._types import Floats, Ints
 from modelavg.design.space import Models
 from modelavg.families.estimate import Estimate, root_of
@@ -37,12 +37,14 @@ CLAMP = 1e-9
 """A walk cannot resolve an RSS that is a smaller share than this of its root's."""
 _MOST_BRANCHES = 1 << 15
 
-_Sums = tuple[float, tuple[Floats, ...], Floats, Floats, tuple[Floats, Words, Ints]]
+Sums = tuple[float, tuple[Floats, ...], Floats, Floats, tuple[Floats, Words, Ints]]
 """Of some branches: the shift; the root's and the pairs' sums; the models scored and the budget
 spent; each branch's log weight; and the best models."""
 
 
 class BlockWalk:
+    lane_bits = LANE_BITS
+
     def __init__(
         self, block: Block, fitter: LinearFitter, mass: ModelMass, pruning: Pruning | None
     ) -> None:
@@ -59,7 +61,9 @@ class BlockWalk:
         self._lengths = np.roll(np.maximum(self._rest.lengths, self._rest.noise), 1)
         self.root_rss = float(self._lengths[0] ** 2)
         self._tree = build_tree(space, order, self._forced, *block.room(space))
-        self._lane_terms = (np.arange(LANES) >> np.arange(self._forced)[:, None]) & 1 == 1
+        self._lane_terms = (
+            np.arange(1 << self.lane_bits) >> np.arange(self._forced)[:, None]
+        ) & 1 == 1
         """Which lanes hold each of the last terms."""
         width = len(self._lengths)
         # A level has at least one column fewer than the level above.
@@ -76,46 +80,9 @@ class BlockWalk:
         return expected_nodes(root, self._child_sizes(*self._inputs())) * 2**self._forced
 
     def run(self, workers: Workers, checkpoint: Checkpoint, name: str) -> Posterior | None:
-        (scoring, root), tree, space = self._inputs(), self._tree, self._mass.space
-        nodes = space.size / 2 ** min(len(space.names) - len(self.block.free) + self._forced, 60)
-        grain = max(20 * len(self._lengths) ** 2, min(nodes / 64, 1 << 21), 1 << 13)
-        pieces, sizes = (
-            min(math.ceil(nodes / grain), _MOST_BRANCHES),
-            self._child_sizes(scoring, root),
-        )
-        self._branches = divide(root_path(tree, self._forced), sizes, pieces, grain)
-        # Whatever the floor has reached is a valid bound, so its timing changes no result.
-        floor, inputs = -np.inf, (self._offset, root)
-
-        def walk(task: tuple[Branch, float]) -> _Sums:
-            shortlist, room = empty_shortlist(tree, SHORTLIST, task[1]), _workspace(tree, *inputs)
-            count, shift = kernel.enumerate_branch(
-                tree, task[0], scoring, room, shortlist, -1e300, 0.0, 0.0
-            )
-            lanes = room.sums[: inputs[0][1]]
-            log_mass = (
-                shift + math.log(lanes[inputs[0][0] + kernel.MASS].sum()) if count else -np.inf
-            )
-            totals = np.array([count, room.scratch[kernel.SPENT, 0]])
-            return shift, (lanes, room.pairs), totals, np.array([log_mass]), entries(shortlist)
-
-        def parts_from(done: int) -> Iterable[_Sums]:
-            tasks = ((branch, floor) for branch in self._branches[done:])
-            return workers.map(walk, tasks, "Models", len(self._branches) - done)
-
-        def merged(total: _Sums, part: _Sums) -> _Sums:
-            nonlocal floor
-            total = _merged(total, part)
-            if len(best := total[-1][0]) == SHORTLIST:
-                floor = np.nextafter(best[-1], -np.inf)
-            return total
-
-        layout = repr((self.block, [(b.path.tolist(), *b[1:]) for b in self._branches]))
-        key = f"{name} {hashlib.sha256(layout.encode()).hexdigest()}"
-        nothing = entries(empty_shortlist(tree, 0))
-        empty: _Sums = (-np.inf, (np.zeros(1),) * 2, np.zeros(2), np.zeros(0), nothing)
-        shift, sums, (scored, spent), self._log_masses, best = checkpoint.fold(
-            key, empty, parts_from, merged
+        scoring, root = self._inputs()
+        shift, sums, (scored, spent), self._log_masses, best = self._sum(
+            scoring, root, workers, checkpoint, name
         )
         self.log_skipped = scoring.budget.log_mass + math.log(spent) if spent else -np.inf
         if not scored:
@@ -149,6 +116,51 @@ class BlockWalk:
         weights, words, lanes = (np.concatenate(field) for field in zip(*parts, strict=True))
         return self._models(words, lanes), weights
 
+    def _sum(
+        self,
+        scoring: kernel.Scoring,
+        root: Floats,
+        workers: Workers,
+        checkpoint: Checkpoint,
+        name: str,
+    ) -> Sums:
+        tree, space = self._tree, self._mass.space
+        nodes = space.size / 2 ** min(len(space.names) - len(self.block.free) + self._forced, 60)
+        grain = max(20 * len(self._lengths) ** 2, min(nodes / 64, 1 << 21), 1 << 13)
+        pieces, sizes = (
+            min(math.ceil(nodes / grain), _MOST_BRANCHES),
+            self._child_sizes(scoring, root),
+        )
+        self._branches = divide(root_path(tree, self._forced), sizes, pieces, grain)
+        # Whatever the floor has reached is a valid bound, so its timing changes no result.
+        floor, inputs = -np.inf, (self._offset, root)
+
+        def walk(task: tuple[Branch, float]) -> Sums:
+            shortlist, room = empty_shortlist(tree, SHORTLIST, task[1]), _workspace(tree, *inputs)
+            count, shift, _ = kernel.enumerate_branch(
+                tree, task[0], scoring, room, shortlist, -1e300, 0.0, 0.0
+            )
+            lanes = room.sums[: inputs[0][1]]
+            log_mass = (
+                shift + math.log(lanes[inputs[0][0] + kernel.MASS].sum()) if count else -np.inf
+            )
+            totals = np.array([count, room.scratch[kernel.SPENT, 0]])
+            return shift, (lanes, room.pairs), totals, np.array([log_mass]), entries(shortlist)
+
+        def parts_from(done: int) -> Iterable[Sums]:
+            tasks = ((branch, floor) for branch in self._branches[done:])
+            return workers.map(walk, tasks, "Models", len(self._branches) - done)
+
+        def merged(total: Sums, part: Sums) -> Sums:
+            nonlocal floor
+            total = merged_sums(total, part)
+            floor = floor_of(total[-1][0])
+            return total
+
+        layout = repr((self.block, [(b.path.tolist(), *b[1:]) for b in self._branches]))
+        key = f"{name} {hashlib.sha256(layout.encode()).hexdigest()}"
+        return checkpoint.fold(key, no_sums(tree), parts_from, merged)
+
     def _arrange(self, block: Block) -> tuple[tuple[int, ...], int]:
         """Strong terms high in the tree, so that the shortlist fills early; weak ones in lanes."""
         space, residual = self._mass.space, self.data.residual
@@ -158,7 +170,7 @@ class BlockWalk:
         inner = frozenset().union(*(space.margins[term] for term in block.free))
         outer = sorted((t for t in weakest if t not in inner), key=lambda t: len(space.margins[t]))
         # Each lane term costs a whole triangle, and a wide space is too tightly capped to gain.
-        in_lanes = outer[: LANE_BITS if space.n_columns <= 200 else 1]
+        in_lanes = outer[: self.lane_bits if space.n_columns <= 200 else 1]
         walked = sorted(
             (t for t in weakest if t not in in_lanes), key=lambda t: -len(space.margins[t])
         )
@@ -170,9 +182,10 @@ class BlockWalk:
         evidence, held, walked = fitter.evidence, self._lane_terms, len(block.free) - self._forced
         lane_terms, lane_widths = block.free[walked:], np.diff(tree.first_column)[walked:]
 
+        n_lanes = held.shape[1]
         power, term_score = self._mass.pivot_scores(fitter.covariance)
         log_lengths = np.add.reduceat(np.log(self._lengths), tree.first_column[:-1])
-        by_term = np.zeros((len(block.free), 2, LANES))
+        by_term = np.zeros((len(block.free), 2, n_lanes))
         by_term[:, 0] = (term_score[list(block.free)] + 2 * power * log_lengths)[:, None]
         by_term[walked:, 0] *= held
         for term, lanes in zip(lane_terms, held, strict=True):
@@ -180,13 +193,13 @@ class BlockWalk:
 
         width = len(self._lengths)
         unit = np.roll(self._rest.residual, 1, axis=1) / self._lengths
-        root = np.zeros((self._offset[1] - self._offset[0], LANES))
+        root = np.zeros((self._offset[1] - self._offset[0], n_lanes))
         root[kernel.BONUS] = term_score[list(block.included)].sum()
         root[kernel.BONUS] += power * self._rest.log_determinant
         root[kernel.BONUS, 1 << self._forced :] = -np.inf
         root[kernel.LACKING] = by_term[:, 1].sum(axis=0)
         root[kernel.VECTOR + width :] = (unit.T @ unit)[np.tril_indices(width)][:, None]
-        absent = np.zeros((width, LANES))
+        absent = np.zeros((width, n_lanes))
         absent[tree.first_column[walked] :] = np.repeat(np.where(held, 0, np.inf), lane_widths, 0)
 
         count = self._counts()
@@ -203,7 +216,7 @@ class BlockWalk:
         formula = evidence.formula(floor, int(size.max()))
         floats = map(float, (evidence.known_variance / self.root_rss, scale, floor, power))
         wide = (
-            np.ascontiguousarray(a.reshape(-1, LANES))
+            np.ascontiguousarray(a.reshape(-1, n_lanes))
             for a in (by_level, by_depth, by_term, absent)
         )
         budget, room = NO_BUDGET, tree.max_terms - self._forced
@@ -297,7 +310,16 @@ def _workspace(tree: Tree, offset: Ints, root: Floats) -> kernel.Workspace:
     )
 
 
-def _merged(total: _Sums, part: _Sums) -> _Sums:
+def no_sums(tree: Tree) -> Sums:
+    return -np.inf, (np.zeros(1),) * 2, np.zeros(2), np.zeros(0), entries(empty_shortlist(tree, 0))
+
+
+def floor_of(best: Floats) -> float:
+    """Only a score above this can join the best; one that ties with their last still may."""
+    return np.nextafter(best[-1], -np.inf) if len(best) == SHORTLIST else -np.inf
+
+
+def merged_sums(total: Sums, part: Sums) -> Sums:
     shift = max(total[0], part[0])
     old, new = math.exp(total[0] - shift), math.exp(part[0] - shift)
     sums = tuple(old * a + new * b for a, b in zip(total[1], part[1], strict=True))
@@ -306,11 +328,11 @@ def _merged(total: _Sums, part: _Sums) -> _Sums:
         sums,
         total[2] + part[2],
         np.append(total[3], part[3]),
-        _highest(total[4], part[4]),
+        highest(total[4], part[4]),
     )
 
 
-def _highest(*lists: tuple[Floats, Words, Ints]) -> tuple[Floats, Words, Ints]:
+def highest(*lists: tuple[Floats, Words, Ints]) -> tuple[Floats, Words, Ints]:
     score, words, lanes = (np.concatenate(field) for field in zip(*lists, strict=True))
     order = np.argsort(-score)
     if (np.diff(score[order]) == 0).any():

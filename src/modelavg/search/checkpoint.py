@@ -48,6 +48,10 @@ class Checkpoint:
             self._states = self._read(self._path)
         self._save()
 
+    def saved(self, key: str, otherwise: State) -> State:
+        """The state that `fold` will start from."""
+        return self._states.get(key, (0, otherwise))[1]
+
     def fold(
         self,
         key: str,

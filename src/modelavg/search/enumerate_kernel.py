@@ -5,6 +5,8 @@ Going down, each pivot gives the next models' RSS. A pivot's coefficient is line
 ones, so the weighted moments of v = s * (-1, slopes) go back up the same tree, at the same cost.
 
 Each level of `work` and of `sums` starts at `offset[level]` and has the layout given below.
+
+`search.cuda` compiles this same source for the GPU.
 """
 
 from typing import NamedTuple
@@ -190,6 +192,13 @@ def _rescale(space: Workspace, factor: float) -> None:
             space.pairs[row, column] *= factor
 
 
+@subroutine
+def list_drawn(drawn: Shortlist, slot: int, weight: float, chosen: Words, lane: int) -> None:
+    if slot < len(drawn.score):
+        drawn.score[slot] = weight
+        record(drawn, slot, chosen, lane)
+
+
 @lean_kernel
 def enumerate_branch(
     tree: Tree,
@@ -200,13 +209,13 @@ def enumerate_branch(
     shift: float,
     quantum: float,
     carry: float,
-) -> tuple[float, float]:
+) -> tuple[float, float, float]:
     """Sum exp(score - shift) and its moments, and shortlist the best models.
 
-    Returns the number of models scored, and the shift, which rises as needed.
+    Returns the number of models scored; the shift, which rises as needed; and the carry.
 
-    With `quantum` > 0, draw a systematic sample instead, and return its size: list every model
-    that weighs that much, and a lighter one whenever their running sum `carry` passes it.
+    With `quantum` > 0, draw a systematic sample instead: list every model that weighs that much,
+    and a lighter one whenever their running sum `carry` passes it.
     """
     work, sums, scratch, path = space.work, space.sums, space.scratch, space.path
     width = len(tree.term_start)
@@ -218,7 +227,7 @@ def enumerate_branch(
         term = next_child(tree, branch, space.chosen, depth, level, below)
         if term < space.lowest[depth]:
             if depth == 0:
-                return (drawn if quantum > 0 else total(load(scratch, SCORED))), shift
+                return total(load(scratch, SCORED)), shift, carry
             room = room_below(tree, depth, level)
             depth -= 1
             below = path[depth]
@@ -273,10 +282,9 @@ def enumerate_branch(
             for lane in range(LANES):
                 heavy = scratch[0, lane] >= quantum
                 carry += 0.0 if heavy else scratch[0, lane]
-                if (heavy or carry >= quantum) and drawn < len(shortlist.score):
+                if heavy or carry >= quantum:
                     carry -= 0.0 if heavy else quantum
-                    shortlist.score[drawn] = scratch[0, lane]
-                    record(shortlist, drawn, space.chosen, lane)
+                    list_drawn(shortlist, drawn, scratch[0, lane], space.chosen, lane)
                     drawn += 1
             continue
 

@@ -27,8 +27,12 @@ def has_tree(fitter: LinearFitter, mass: ModelMass) -> bool:
 
 
 class TreeSearch:
-    def __init__(self, fitter: LinearFitter, mass: ModelMass) -> None:
-        self._fitter, self._mass = fitter, mass
+    def __init__(self, fitter: LinearFitter, mass: ModelMass, device: str = "cpu") -> None:
+        self._fitter, self._mass, self._walk = fitter, mass, BlockWalk
+        if device == "cuda":
+            from modelavg.search.cuda.walk import CudaWalk
+
+            self._walk = CudaWalk
         self._walks: list[BlockWalk] = []
         self._singles: list[Posterior] = []
 
@@ -65,7 +69,7 @@ class TreeSearch:
         while blocks:
             for block in blocks:
                 if self._has_walk(block):
-                    walk = BlockWalk(block, fitter, self._mass, pruning)
+                    walk = self._walk(block, fitter, self._mass, pruning)
                     if (found := walk.run(workers, checkpoint, name)) is not None:
                         walked.append((walk, found))
                     else:

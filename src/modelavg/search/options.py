@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import ClassVar
 
-from modelavg._errors import InputError
+from modelavg._errors import InputError, check_choice
 
 DEFAULT_TOLERANCE = 1e-10
 
@@ -30,12 +31,17 @@ class Exact:
 
     tol: float = DEFAULT_TOLERANCE
     checkpoint: str | os.PathLike[str] | None = None
+    device: ClassVar[str] = "cpu"
 
     def __post_init__(self) -> None:
         if not (_is(self.tol, Real) and 0 <= self.tol < 1):
             raise InputError(f"Exact's tol must be at least 0 and under 1; got {self.tol!r}.")
         if not isinstance(self.checkpoint, str | os.PathLike | None):
             raise InputError(f"Exact's checkpoint must be a file path; got {self.checkpoint!r}.")
+
+
+class _ExactOnGpu(Exact):
+    device = "cuda"
 
 
 @dataclass(frozen=True)
@@ -79,6 +85,15 @@ def resolve_search(argument: str | Exact | MCMC) -> Exact | MCMC | None:
     raise InputError(
         f"search must be 'auto', 'exact', 'mcmc', Exact(...) or MCMC(...); got {argument!r}."
     )
+
+
+def on_device(search: Exact | MCMC | None, device: str) -> Exact | MCMC | None:
+    check_choice("device", device, ("cpu", "cuda"))
+    if device == "cpu":
+        return search
+    if isinstance(search, MCMC):
+        raise InputError("device='cuda' only enumerates. Use search='exact', or device='cpu'.")
+    return _ExactOnGpu() if search is None else _ExactOnGpu(search.tol, search.checkpoint)
 
 
 def _is(value: object, kind: type) -> bool:

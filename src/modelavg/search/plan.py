@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from modelavg._parallel import Workers
 from modelavg.families.fitter import Fitter
 from modelavg.search.averaging import Averaging, exact_search
+from modelavg.search.cuda.support import check_gpu, check_job
 from modelavg.search.limits import check_size
 from modelavg.search.model_mass import ModelMass
 from modelavg.search.options import MCMC, Exact
@@ -14,7 +15,8 @@ from modelavg.search.sampling.drawn import ChainAveraging
 
 AUTO_SECONDS = 30.0
 """Estimated, on one core: "auto" samples where enumeration would take longer."""
-_MOST_SECONDS = 86400.0
+_MOST_SECONDS = {"cpu": 86400.0, "cuda": 365 * 86400.0}
+"""Also on one core, whatever the device."""
 _MOST_PRUNED = 2.0**64
 _SAMPLER = MCMC()
 
@@ -40,10 +42,13 @@ def average(
     if sampled and space.listed is None and space.size > 1:
         return ChainAveraging(fitters, mass, workers, seed, search or sampler)
     search = search if isinstance(search, Exact) else Exact()
-    if seconds > _MOST_SECONDS and space.size <= _MOST_PRUNED:
+    if search.device == "cuda":
+        check_job(fitters, mass)
+        check_gpu()
+    if seconds > _MOST_SECONDS[search.device] and space.size <= _MOST_PRUNED:
         seconds = sum(
             each.expected_models(search.tol) * each.seconds_per_model for each in searches
         )
     way_out = "Use search='mcmc', or set max_terms." if space.listed is None else "Give fewer."
-    check_size(space.size, seconds, _MOST_SECONDS, way_out)
+    check_size(space.size, seconds, _MOST_SECONDS[search.device], way_out)
     return Averaging(fitters, mass, workers, seed, search, quantum)
