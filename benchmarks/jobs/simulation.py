@@ -53,7 +53,7 @@ def logistic(quick: bool) -> Iterator[Row]:
         methods, losses = zulj.against_selection(cv), ("squared", "prediction")
         return zulj.hansen(run, "binomial", {"": _GRID}, methods, [0.5], n=100, losses=losses)
 
-    count = 100 if quick else 2000
+    count = 100 if quick else 4000
     mine = _ours(partial(design, 10), count)
     members = [
         (f"m{at}", LogisticRegression(C=prior.scale**2, fit_intercept=False))

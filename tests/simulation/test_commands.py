@@ -5,11 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import typer
 from typer.testing import CliRunner
 
 import modelavg as mv
-from modelavg.cli import studies
+from modelavg.cli.app import app
 from modelavg.simulation import BMA, Candidates, Decay, Mixture, Stack, Truth
 from modelavg.simulation.study_file import read_study
 
@@ -18,9 +17,6 @@ SMALL = 'n = 20\nreplications = 3\ntruth = "y ~ x1"\ncandidates = ["y ~ x1", "y 
 
 
 def command(*arguments):
-    app = typer.Typer()
-    app.command()(studies.simulate)
-    app.command()(studies.reproduce)
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
 
 
@@ -98,6 +94,7 @@ def test_the_example_prints_and_writes_its_results(tmp_path):
     options = ["--reps", 20, "--seed", 4, "--deciles", "x3", "--baseline", "stack"]
     shown = command("simulate", EXAMPLE, *options, "--out", tmp_path / "new")
     assert "Less that of stack" in shown.stdout
+    assert "By decile of x3" in shown.stdout
     expected = mv.simulate(**read_study(EXAMPLE) | {"replications": 20, "random_state": 4}).risks
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "new" / "risks.csv"), expected)
     assert (tmp_path / "new" / "deciles_prediction.png").read_bytes().startswith(b"\x89PNG")
@@ -124,6 +121,7 @@ def test_reproduce_sets_published_values_beside_its_own(tmp_path):
         (["reproduce", "breiman"], "'clarke', 'zulj'"),
         (["reproduce", "zulj", "--only", "table_3"], "'linear_g_prior'"),
         (["reproduce", "clarke", "--out", EXAMPLE], "cannot be a folder"),
+        (["simulate", EXAMPLE, "--deciles", "x9"], "No truth has a term 'x9'"),
         (["simulate", "absent.toml"], "Cannot read"),
         (["simulate", EXAMPLE, "--baseline", "lasso"], "--baseline must be one of"),
     ],

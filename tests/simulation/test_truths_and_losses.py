@@ -109,7 +109,9 @@ def test_pooled_covariates_count_in_both_risks():
 
 def test_a_mixture_draws_whole_data_sets_from_one_truth():
     mixture = Mixture([Truth("y ~ 0 + x1", 1), Truth("y ~ 0 + x2", 3)], [0.8, 0.2])
-    study = mv.simulate(mixture, ["y ~ x1"], SHRUNK_TO_NOTHING, n=10, replications=300, losses="coefficient")
+    study = mv.simulate(
+        mixture, ["y ~ x1"], SHRUNK_TO_NOTHING, n=10, replications=300, losses="coefficient"
+    )
     shares = study.losses.value.round(6).value_counts(normalize=True)
     assert shares.to_dict() == pytest.approx({1: 0.8, 9: 0.2}, abs=0.05)
 

@@ -48,7 +48,6 @@ def simulate(
     with reporting():
         from modelavg import simulation
         from modelavg.cli.results import show_table
-        from modelavg.result.layout import printable
         from modelavg.simulation.methods import DEFAULT, resolve_methods
         from modelavg.simulation.study_file import read_study
 
@@ -56,22 +55,21 @@ def simulate(
         if baseline is not None:
             check_choice("--baseline", baseline, resolve_methods(declared.get("methods", DEFAULT)))
         out = _prepared(folder, "risks.csv")
+        if deciles is not None:  # a short trial, so that a wrong term costs no long run
+            simulation.simulate(**declared | {"replications": 20}).deciles(deciles)
         study = simulation.simulate(**declared)
         tables = {"risks": study.risks, "differences": study.differences(baseline)}
-        if not json:
-            print(study.summary(baseline), flush=True)
         if deciles is not None:
             tables["deciles"] = study.deciles(deciles, baseline)
         if json:
             print(dumps({name: _records(table) for name, table in tables.items()}), flush=True)
-        elif deciles is not None:
-            lines = tables["deciles"].to_string(index=False).splitlines()
-            print("", *map(printable, lines), sep="\n", flush=True)
+        else:
+            print(study.summary(baseline, deciles), flush=True)
         for kind, table in tables.items() if out else ():
             show_table(table, False, f"{out}/{kind}.csv")
-            for loss in (
-                table.loss.unique() if len(tables["differences"]) or kind == "risks" else ()
-            ):
+            if kind != "risks" and tables["differences"].empty:
+                continue  # the other plots compare methods
+            for loss in table.loss.unique():
                 ax = study.plot(kind, _axes(), loss=loss, baseline=baseline, term=deciles)
                 _save_figure(ax, f"{out}/{kind}_{loss}.png")
 

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from modelavg.plots import style
 
 _KEYS = ("truth", "candidates", "n")
+_MOST_INSIDE = 5  # a longer legend would hide the lines
 # By kind: the value, its standard error, where methods are level, and the axis' label.
 _MEASURES = {
     "risks": ("risk", "se", None, "Risk"),
@@ -46,11 +47,22 @@ def _draw_curves(
     level: float | None,
     ax: Axes | None,
 ) -> Axes:
-    """A line for each combination of the columns `by`, with bars of two standard errors."""
-    ax, handles, names = _axes(ax, level), [], []
-    for at, (key, rows) in enumerate(frame.groupby(list(by), sort=False)):
-        rows = rows.sort_values(along)
-        options = {"markersize": 4, "linewidth": 1.2, **style.series(at)}
+    """A line for each combination of the columns `by`, with bars of two standard errors.
+
+    The first of `by` sets the colour. Any `published` values are hollow marks.
+    """
+    lines = frame.groupby(list(by), sort=False)
+    crowded = len(lines) > _MOST_INSIDE
+    ax, handles, names = _axes(ax, level, 8.0 if crowded else 6.4), [], []
+    colours = frame.groupby(by[0], sort=False).ngroup()
+    shapes = frame.groupby(list(by[1:] or by), sort=False).ngroup()
+    for key, rows in lines:
+        rows, first = rows.sort_values(along), rows.index[0]
+        options = style.series(shapes[first]) | {"color": style.series(colours[first])["color"]}
+        if "published" in rows:
+            hollow = options | {"linestyle": "none", "markerfacecolor": "none"}
+            ax.plot(rows[along], rows["published"], **hollow)
+        options |= {"markersize": 4, "linewidth": 1.2}
         handles.append(ax.errorbar(rows[along], rows[value], 2 * rows[error], **options))
         names.append(_name(by, key))
     if along == "n":
@@ -61,7 +73,8 @@ def _draw_curves(
     elif along == "decile":
         ax.set_xticks(range(1, 11))
     style.label(ax, x=along)
-    style.legend(ax, handles, names)
+    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
+    style.legend(ax, handles, names, handlelength=3, **beside)
     return ax
 
 
@@ -84,8 +97,8 @@ def _draw_groups(
     return ax
 
 
-def _axes(ax: Axes | None, level: float | None) -> Axes:
-    ax = style.axes(ax)
+def _axes(ax: Axes | None, level: float | None, width: float = 6.4) -> Axes:
+    ax = style.axes(ax, width)
     style.grid(ax, "y")
     if level is not None:
         ax.axhline(level, color=style.GREY, linewidth=0.8)
@@ -100,12 +113,8 @@ def _name(columns: Sequence[str], values: Sequence[object]) -> str:
 def draw_reproduction(
     records: pd.DataFrame, along: str, by: Sequence[str], title: str, measure: str, ax: Axes | None
 ) -> Axes:
-    """Published values are hollow marks, in the colours of their lines."""
     level = 1.0 if " over " in measure else None
     ax = _draw_curves(records, along, "risk", "se", by, level, ax)
-    for at, (_, rows) in enumerate(records.groupby(list(by), sort=False)):
-        hollow: dict[str, Any] = style.series(at) | {"linestyle": "none", "markerfacecolor": "none"}
-        ax.plot(rows[along], rows["published"], **hollow)
     style.label(ax, title=title, y=measure)
     if records["published"].notna().any():
         style.label(ax, x=f"{along} (hollow marks are the published values)")

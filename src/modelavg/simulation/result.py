@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -135,23 +136,21 @@ class Simulation:
             raise InputError(f"A plot of {kind} needs two methods or more.")
         return draw_study(frame[frame.loss == loss], kind, ax)
 
-    def summary(self, baseline: str | None = None) -> Summary:
-        """The risks under each loss, and the differences from `baseline`."""
+    def summary(self, baseline: str | None = None, term: str | None = None) -> Summary:
+        """The risks under each loss, the differences from `baseline`, and a `term`'s deciles."""
         keys = [key for key in _KEYS if any(getattr(c.key, key) != key for c in self._cells)]
-        cells = [[str(getattr(cell.key, key)) for key in keys] for cell in self._cells]
-        risks, differences, sections = self.risks, self.differences(baseline), []
-
-        def section(title: str, frame: pd.DataFrame, value: str) -> Section:
-            shown = np.reshape(list(map(with_error, frame[value], frame.se)), (len(cells), -1))
-            rows = [(*key, *values) for key, values in zip(cells, shown.tolist(), strict=True)]
-            return Section(title, table=Table((*keys, *frame.method.unique()), rows, len(keys)))
-
-        for loss in self._losses:
-            sections.append(section(f"Risk: {loss}", risks[risks.loss == loss], "risk"))
-            if len(paired := differences[differences.loss == loss]):
-                sections.append(
-                    section(f"Less that of {paired.baseline.iloc[0]}", paired, "difference")
-                )
+        baseline = baseline or self._methods[0]
+        parts = [
+            ("Risk: {loss}", self.risks, "risk", keys),
+            ("Less that of {baseline}", self.differences(baseline), "difference", keys),
+        ]
+        if term is not None:
+            parts.append(("By decile of {term}", self.deciles(term), "risk", [*keys, "decile"]))
+        sections = []
+        for loss, (title, frame, value, down) in product(self._losses, parts):
+            if len(own := frame[frame.loss == loss]):
+                title = title.format(loss=loss, baseline=baseline, term=term)
+                sections.append(Section(title, table=_by_method(own, value, down)))
         title = f"Simulation of {self.replications:,} replications, with standard errors"
         return Summary(title, sections)
 
@@ -184,6 +183,14 @@ def with_error(value: float, se: float) -> str:
         return "" if math.isnan(value) else f"{value:.6g}"
     digits = max(0, 1 - math.floor(math.log10(se)))
     return f"{value:.{digits}f} ({se:.{digits}f})" if digits < 10 else f"{value:.4g} ({se:.2g})"
+
+
+def _by_method(frame: pd.DataFrame, value: str, down: list[str]) -> Table:
+    """The frame's methods vary fastest."""
+    methods = frame.method.unique()
+    shown = np.reshape(list(map(with_error, frame[value], frame.se)), (-1, len(methods)))
+    labels = frame[down].iloc[:: len(methods)].astype(str).to_numpy()
+    return Table((*down, *methods), list(map(tuple, np.hstack([labels, shown]))), len(down))
 
 
 def _risk(losses: Floats) -> dict[str, Any]:

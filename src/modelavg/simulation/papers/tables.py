@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numpy as np
 import pandas as pd
 
 from modelavg.simulation.papers.records import Study
@@ -24,7 +25,10 @@ def as_markdown(study: Study, records: pd.DataFrame) -> str:
         caption + f", {count:,} replications:" if count else caption + ":",
     ]
     parts.append(_table(study, records, cells))
-    if "prediction_risk" in records:
+    # Where the terms are orthonormal, the two risks are one.
+    if "prediction_risk" in records and np.allclose(records.risk, records.prediction_risk, 1e-4):
+        parts.append("Prediction risk is the same.")
+    elif "prediction_risk" in records:
         cells = pd.Series(
             map(with_error, records.prediction_risk, records.prediction_se), records.index
         )
@@ -37,7 +41,8 @@ def as_markdown(study: Study, records: pd.DataFrame) -> str:
 def _table(study: Study, records: pd.DataFrame, cells: pd.Series) -> str:
     swept = study.along in ("R2", "n")
     down, across = (list(study.lines), str(study.along)) if swept else (["column"], "method")
-    rows = [[*down, *(f"{across}={v}" if swept else v for v in records[across].unique())]]
+    heads = down if swept else [study.along or ""]
+    rows = [[*heads, *(f"{across}={v}" if swept else v for v in records[across].unique())]]
     for key, part in cells.groupby([records[field] for field in down], sort=False):
         rows.append([*map(str, key), *part])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
