@@ -56,7 +56,7 @@ def simulate(
             check_choice("--baseline", baseline, resolve_methods(declared.get("methods", DEFAULT)))
         out = _prepared(folder, "risks.csv")
         if deciles is not None:  # a short trial, so that a wrong term costs no long run
-            simulation.simulate(**declared | {"replications": 20}).deciles(deciles)
+            simulation.simulate(**declared | _given(20, seed, jobs, False)).deciles(deciles)
         study = simulation.simulate(**declared)
         tables = {"risks": study.risks, "differences": study.differences(baseline)}
         if deciles is not None:
