@@ -50,6 +50,7 @@ FITS = {
     "logistic stack": lambda: stack("z ~ a + b", family="binomial", cv=3, models="single"),
     "refine": lambda: mv.refine("y ~ a + b", DATA, max_rounds=2, n_jobs=1),
     "compare": lambda: mv.compare("y ~ a + b + f", DATA, cv=3, n_jobs=1).recommended,
+    "equal": lambda: mv.compare("y ~ a + b", DATA, ["equal", "intercept"], cv=3).recommended,
 }
 
 

@@ -24,6 +24,8 @@ _BY_ROW = ("precision", "counts", "offset", "trials")
 def write_training(training: Training) -> Record:
     design, method, splits = training.problem.design, training.method, training.splits
     assert isinstance(method, StackMethod)
+    equal = type(method) is not StackMethod
+    assert type(method) is _kind(equal), "the format has no key for this method"
     labels = design.row_labels[design.rows]
     return {
         "x": design.sample.x,
@@ -38,6 +40,7 @@ def write_training(training: Training) -> Record:
         "max_terms": method.max_terms,
         "default_list": method.default_list,
         "priors": [write_prior(prior) for prior in method.priors],
+        "equal_weights": equal,
         "loss": method.loss,
         "constraint": method.constraint,
         "search": method.search,
@@ -66,7 +69,7 @@ def read_training(field: Field, problem: Problem) -> Training:
     design = replace(
         problem.design, sample=sample, rows=np.arange(n), row_labels=index, groups=groups
     )
-    method = StackMethod(
+    method = _kind(field["equal_weights"].optional(Field.flag))(
         family=problem.family,
         models=read_value(field["models"]),
         always=read_value(field["always"]),
@@ -84,6 +87,14 @@ def read_training(field: Field, problem: Problem) -> Training:
         cv=cv.text() if isinstance(cv.value, str) else cv.optional(Field.count),
         seed=field["seed"].count(),
     )
+
+
+def _kind(equal_weights: bool | None) -> type[StackMethod]:
+    if not equal_weights:
+        return StackMethod
+    from modelavg.comparison.equal import EqualWeights  # slow to import, and seldom needed
+
+    return EqualWeights
 
 
 def _read_splits(field: Field, n: int) -> Splits:
