@@ -7,15 +7,12 @@ import argparse
 from collections.abc import Callable, Iterator
 
 import numpy as np
-import pandas as pd
 
 import modelavg as mv
 from modelavg.comparison import Comparison
+from modelavg.simulation.papers.clarke import COMPLEX
 
 _ROWS = 100
-_SECOND_ORDER = ("11", "22", "33", "12", "23", "13")
-_M3 = ("11 22 33 1", "12 23 13 1", "22 33 12 1", "11 22 23 123", "33 12 23 1", "22 12 13 2")
-"""From Table 5 of Clarke (2003). 12 stands for x1 times x2."""
 
 Design = Callable[[np.random.Generator], Comparison]
 
@@ -34,13 +31,12 @@ def nested_and_equally_good(rng: np.random.Generator) -> Comparison:
 
 
 def off_the_list(rng: np.random.Generator, drawn: bool) -> Comparison:
-    x = dict(zip("123", rng.standard_normal((3, _ROWS)), strict=True))
-    terms = dict.fromkeys(" ".join(_M3).split())
-    rows = pd.DataFrame({f"x{term}": np.prod([x[i] for i in term], axis=0) for term in terms})
+    """Table 5 of Clarke (2003): the truth has every square and product, and no model does."""
+    x1, x2, x3 = rng.standard_normal((3, _ROWS))
     slopes = rng.standard_normal(6) if drawn else np.ones(6)
-    rows["y"] = rng.normal(rows[[f"x{term}" for term in _SECOND_ORDER]] @ slopes)
-    models = [[f"x{term}" for term in model.split()] for model in _M3]
-    return mv.compare("y ~ .", rows, ["stack", "bma"], models=models, intervals=False)
+    y = rng.normal(slopes @ [x1**2, x2**2, x3**2, x1 * x2, x2 * x3, x1 * x3])
+    rows, formulas = {"x1": x1, "x2": x2, "x3": x3, "y": y}, [f"y ~ {m}" for m in COMPLEX["M3"]]
+    return mv.compare(formulas, rows, ["stack", "bma"], intervals=False)
 
 
 _DESIGNS: dict[str, tuple[Design, int, str]] = {

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 import modelavg as mv
 from modelavg.comparison.uncertainty import between_folds
+from modelavg.comparison.verdict import standings
 
 
 def test_a_single_split_gives_the_paired_t_test(frame, folds):
@@ -43,13 +44,18 @@ def test_the_measured_overlap_is_the_covariance_of_the_folds():
 
 def test_equally_good_models_seldom_have_a_winner():
     winners = 0
-    for run in range(30):
+    for run in range(15):
         x1, x2, noise = np.random.default_rng(run).normal(size=(3, 100))
         rows = {"x1": x1, "x2": x2, "y": x1 + x2 + noise}
         result = mv.compare("y ~ .", rows, ["y ~ x1", "y ~ x2"], 5, intervals=False)
         assert ("cannot be told apart" in result.verdict) == (result.winner is None)
         winners += result.winner is not None
-    assert winners <= 4
+    assert winners <= 2
+
+
+def test_many_methods_share_the_chance_of_a_false_verdict():
+    assert standings(pd.Series([1, 0.03])) == ["best", "behind"]
+    assert standings(pd.Series([1, 0.03, *[0.01] * 8])) == ["tied", "tied", *["behind"] * 8]
 
 
 def test_stacking_wins_between_two_wrong_models():
