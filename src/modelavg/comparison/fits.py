@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ _RIDGE_SCALES = np.outer(10.0 ** np.arange(-2, 3), [1, 2, 5]).ravel()
 _S4 = ("squared", "simplex")
 _FOLD_SECONDS = 0.3
 """Of estimated work, past which a fold's fit samples its models, or searches locally."""
-_IN_FOLDS: dict[str, Any] = {"sampler": MCMC(mc_error=0.05, chains=16), "quantum": 5e-3}
+_FOLD_SAMPLER, _FOLD_QUANTUM = MCMC(mc_error=0.05, chains=16), 5e-3
 """A fold's fit only predicts, and its intervals are only counted as hits or misses. Errors this
 size are small beside the noise of the held-out rows, and average out over the folds."""
 
@@ -117,9 +118,9 @@ def posterior(
         fitters = make_fitters(problem, priors)
         odds = model_prior.odds(len(problem.space.names), problem.per_term)
         mass = ModelMass(odds, problem.space, fitters[0].plain)
-        brief = _IN_FOLDS | {"auto_seconds": _FOLD_SECONDS * len(priors)}
-        effort = brief if training.is_fold else {}
-        averaging = average(fitters, mass, None, given.workers, given.seed, **effort)
+        search = partial(average, fitters, mass, None, given.workers, given.seed)
+        seconds = _FOLD_SECONDS * len(priors)
+        averaging = search(seconds, _FOLD_SAMPLER, _FOLD_QUANTUM) if training.is_fold else search()
         outcome = posterior_outcome(averaging, {"Model prior": model_prior.label})
         if not training.is_fold:
             n_fitted, best = outcome.n_models // len(priors), outcome.best

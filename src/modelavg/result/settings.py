@@ -13,6 +13,7 @@ import pandas as pd
 
 from modelavg.design.formula import AllColumns
 from modelavg.priors.coefficients import NAMED, Prior
+from modelavg.priors.models import Uniform
 from modelavg.result.fitted import Fitted
 
 _BY_ROW = ("precision", "counts", "offset", "trials", "groups", "cv")
@@ -61,6 +62,8 @@ def _source(value: Any) -> str:
             return repr(f"`{str(response).replace('`', '``')}` ~ .")
         case Prior() if NAMED.get(value.label) == value:
             return repr(value.label)
+        case Uniform():
+            return repr("uniform")
         case str():
             return repr(str(value))
         case np.generic():
