@@ -138,3 +138,14 @@ def test_another_file_is_never_overwritten(tmp_path):
         assert path.read_bytes() == content
     with pytest.raises(mv.InputError, match="folder does not exist"):
         mv.bma("y ~ .", frame, search=mv.Exact(checkpoint=tmp_path / "no" / "run"))
+
+
+def test_a_wide_list_resumes_and_matches_the_closed_form(tmp_path):
+    frame, search = correlated(0, 30, 2100), mv.Exact(checkpoint=tmp_path / "wide.npz")
+    first, resumed = (
+        mv.bma("y ~ .", frame, models="single", prior="g", search=search) for _ in range(2)
+    )
+    unexplained = 1 - frame.drop(columns="y").corrwith(frame.y) ** 2
+    evidence = (1 + 30 * unexplained) ** -14.5
+    assert_allclose(first.inclusion, evidence / evidence.sum(), rtol=1e-8)
+    assert resumed.coef.equals(first.coef)

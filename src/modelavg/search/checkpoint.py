@@ -103,6 +103,9 @@ def _flattened(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray):
         arrays[name := f"a{len(arrays)}"] = value
         return {"array": name}
+    if hasattr(value, "tocsr"):
+        csr = value.tocsr()
+        return {"sparse": _flattened([(csr.data, csr.indices, csr.indptr), csr.shape], arrays)}
     if is_dataclass(value):
         parts = [getattr(value, field.name) for field in fields(value)]
         return {"record": type(value).__name__, "fields": _flattened(parts, arrays)}
@@ -118,4 +121,8 @@ def _rebuilt(tree: Any, arrays: Any) -> Any:
         return tree
     if "array" in tree:
         return arrays[tree["array"]]
+    if "sparse" in tree:
+        from scipy.sparse import csr_array
+
+        return csr_array(*_rebuilt(tree["sparse"], arrays))
     return _RECORDS[tree["record"]](*_rebuilt(tree["fields"], arrays))

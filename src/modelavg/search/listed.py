@@ -12,6 +12,7 @@ import numpy as np
 from modelavg._parallel import Workers
 from modelavg._types import Floats
 from modelavg.design.space import Models
+from modelavg.families.estimate import WIDEST_DENSE
 from modelavg.families.fitter import Fitter
 from modelavg.families.glm import GlmFits, GlmFitter
 from modelavg.search.checkpoint import Checkpoint
@@ -46,7 +47,7 @@ class ListedSearch:
     def seconds_per_model(self) -> float:
         """Roughly, on one core."""
         space, fitter = self._mass.space, self._fitter
-        seconds = 1e-5 + 1e-9 * space.n_columns**2
+        seconds = 1e-5 + 1e-9 * min(space.n_columns, WIDEST_DENSE) ** 2
         if isinstance(fitter, GlmFitter):
             size = min(space.max_terms, space.max_columns, space.n_columns / 2) + 1
             seconds += (

@@ -61,12 +61,14 @@ def term_sums(models: Models, weights: Floats, alone: Floats | None = None) -> t
     """
     terms, weights = models.terms[weights != 0], weights[weights != 0]
     by_count = np.bincount(terms.sum(axis=1), weights, terms.shape[1] + 1).astype(float)
-    if alone is None:
+    if alone is None and terms.shape[1] <= WIDEST_DENSE:
         return (terms.T * weights) @ terms, by_count
     from scipy.sparse import csr_array, diags_array
 
     held = csr_array(terms).astype(float)
     joint = (held.T @ diags_array(weights) @ held).tocoo()
+    if alone is None:
+        return joint.tocsr(), by_count
     first, second = alone[joint.row], alone[joint.col]
     joint.data = np.clip(joint.data, first + second - 1, np.minimum(first, second))
     joint.data[joint.row == joint.col] = 0.0
@@ -92,7 +94,7 @@ def join(parts: Sequence[Posterior | None]) -> Posterior | None:
         log_mass=log_mass,
         n_models=sum(part.n_models for part in present),
         estimate=blend([part.estimate for part in present], weights),
-        joint=np.tensordot(weights, [part.joint for part in present], 1),
+        joint=sum(weight * part.joint for weight, part in zip(weights, present, strict=True)),
         by_count=weights @ [part.by_count for part in present],
         top=Ranking.join([part.top for part in present]),
     )
