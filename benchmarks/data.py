@@ -1,6 +1,7 @@
 """Seeded data. A case number gives the same rows to every contender."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -65,7 +66,26 @@ def uscrime(case: int, p: int) -> Sample:
     """The first `p` causes, without the last `case` rows. Five of its rows serve as new ones."""
     crime = mv.datasets.uscrime()
     frame = crime.iloc[: len(crime) - case][[*crime.columns[:p], "y"]]
-    return Sample(frame.iloc[:, :p].to_numpy(), frame["y"].to_numpy(), frame, frame.head(5))
+    return _whole(frame)
+
+
+def sparse_truth(case: int, n: int, p: int, active: int, correlation: float = 0.0) -> Sample:
+    """Unit columns whose neighbours have that correlation, coefficients of 0.5, unit noise."""
+    rng = np.random.default_rng([case, n, p])
+    x = rng.standard_normal((p, n))
+    for j in range(1, p):
+        x[j] = correlation * x[j - 1] + np.sqrt(1 - correlation**2) * x[j]
+    y = rng.normal(0.5 * x[rng.permutation(p)[:active]].sum(axis=0))
+    return _whole(pd.DataFrame(x.T, copy=False).add_prefix("x").assign(y=y))
+
+
+def growth() -> Sample:
+    """Fernández, Ley and Steel's 41 causes of growth in 72 countries."""
+    return _whole(pd.read_csv(Path(__file__).parents[1] / "tests/reference/data/fls.csv"))
+
+
+def _whole(frame: pd.DataFrame) -> Sample:
+    return Sample(frame.drop(columns="y").to_numpy(), frame["y"].to_numpy(), frame, frame.head(5))
 
 
 def log_densities(case: int, n: int, models: int) -> Floats:

@@ -1,4 +1,4 @@
-"""The peak memory of a whole process that averages every subset of pure noise."""
+"""The peak memory of a whole process that runs one `bma`."""
 
 import subprocess
 import sys
@@ -8,13 +8,13 @@ from benchmarks import data, ours
 from benchmarks.timing import environment
 
 
-def peak_megabytes(n: int, p: int) -> float:
-    command = [sys.executable, "-m", __name__, str(n), str(p)]
+def peak_megabytes(n: int, p: int, active: int = 0, correlation: float = 0.0) -> float:
+    command = [sys.executable, "-m", __name__, *map(str, (n, p, active, correlation))]
     root = Path(__file__).parents[1]
     return float(subprocess.check_output(command, cwd=root, env=environment(2))) / 1e6
 
 
-def _peak_bytes() -> int:
+def peak_bytes() -> int:
     # On Linux, getrusage would report the parent's peak where that is the higher.
     status = Path("/proc/self/status")
     if status.exists():
@@ -25,5 +25,6 @@ def _peak_bytes() -> int:
 
 
 if __name__ == "__main__":
-    ours.bma(data.regression(0, int(sys.argv[1]), int(sys.argv[2]), active=0), 2, prior="g")
-    print(_peak_bytes())
+    n, p, active = map(int, sys.argv[1:4])
+    ours.bma(data.sparse_truth(0, n, p, active, float(sys.argv[4])), 2, prior="g")
+    print(peak_bytes())

@@ -12,7 +12,7 @@ import numpy as np
 
 import modelavg as mv
 from benchmarks.data import Floats
-from benchmarks.memory import _peak_bytes
+from benchmarks.memory import peak_bytes
 from benchmarks.rows import Check, Row, Within, difference
 from benchmarks.timing import Timed, clock, environment, measure
 
@@ -70,7 +70,7 @@ def _fit(path: Path | str, threads: int) -> Timed:
 def report(path: str, threads: int) -> None:
     mv.bma("y ~ .", mv.datasets.uscrime())  # loads the kernels
     timed = clock(lambda: mv.bma("y ~ .", path, n_jobs=threads, progress=False).coef["mean"])
-    print(json.dumps({"seconds": timed.seconds, "mean": list(timed.answer), "peak": _peak_bytes()}))
+    print(json.dumps({"seconds": timed.seconds, "mean": list(timed.answer), "peak": peak_bytes()}))
 
 
 JOBS = {"batches": parquet}

@@ -54,3 +54,14 @@ prediction <- function(x, y, new) {
     limits = outer(seq_along(mean), c(0.025, 0.975), Vectorize(limit))
   )
 }
+
+sampled <- function(x, y, g, uniform, iterations, most_models, seed) {
+  set.seed(seed)
+  odds <- if (uniform) uniform() else tr.beta.binomial(1, 1, nrow(x) - 3)
+  run <- timed(bas.lm(
+    y ~ x, prior = "g-prior", alpha = g, modelprior = odds, method = "MCMC",
+    MCMC.iterations = iterations, burnin.iterations = iterations / 20, n.models = most_models,
+    initprobs = "marg-eplogp", force.heredity = FALSE, renormalize = FALSE
+  ))
+  list(seconds = run$seconds, inclusion = run$value$probne0[-1])
+}
