@@ -141,6 +141,7 @@ REFUSED = {
     "thousands": (with_thousands, "Pass --decimal or --thousands"),
     "percent": (lambda f: csv(f.assign(price=["5%", "10%"] * 9)), "'5%' in row 2, which is not a"),
     "dates": (lambda f: csv(f.assign(price=["2024-01-05", "2024-02-05"] * 9)), "like a date"),
+    "names": (lambda f: csv(f.assign(region=[*"abcdefghijklmnopqr"])), "leave it out with --drop"),
     "labelled totals": (lambda f: csv(f) + "Mean,20,5000,,2,3000\n", "Row 20 looks like a total"),
     "bare totals": (lambda f: with_totals(f, ""), "--skip-footer 1"),
 }

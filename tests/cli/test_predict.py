@@ -89,6 +89,12 @@ def test_incomplete_rows_keep_their_place(command, predicted, shop, formula, tex
     assert "The first is row 3" in command("predict", "fit", "-", text=text).stderr
 
 
+def test_blank_lines_and_separators_below_are_not_rows(predicted, shop):
+    fit = saved("sales ~ price + income", shop)
+    got = predicted("price,income\n20,900\n  \n21,950\n,\n,\n")["mean"]
+    np.testing.assert_allclose(got, fit.predict({"price": [20, 21], "income": [900, 950]}))
+
+
 def test_offsets_and_trials(predicted, shop):
     shop = shop.assign(hours=shop.price / 20, n=5)
     fit = saved("floors ~ income", shop, family="poisson", offset="hours")

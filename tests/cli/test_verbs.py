@@ -184,6 +184,7 @@ def test_families_and_their_options(fitted, verb, options, keywords):
         ("bma uscrime --target y --prior g:nan", "must be a number above"),
         ("bma uscrime --target y --prior student-t:3", "'student-t:DF:SCALE'; got 'student-t:3'"),
         ("bma uscrime --target y --model-prior bernoulli", "'bernoulli:P'"),
+        ("bma uscrime --target y --device tpu", "--device must be one of 'cpu', 'cuda'"),
         ("bma uscrime --target y --tolerance 2", "--tolerance must be at least 0"),
         ("bma uscrime --target y --search mcmc --tolerance 0", "for an exact search"),
         ("bma uscrime --target y --search exact --chains 4", "are for MCMC"),

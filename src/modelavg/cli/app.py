@@ -57,12 +57,13 @@ def _root(
 @app.command()
 @with_option_groups
 def bma(
-    source: Source,
+    *,
     columns: Columns,
-    fitting: Fitting,
     output: Output,
-    searching: Searching,
+    fitting: Fitting,
     model_prior: ModelPrior = None,
+    searching: Searching,
+    source: Source,
 ) -> None:
     """Weight regressions by their posterior probability.
 
@@ -85,10 +86,10 @@ def bma(
 @app.command()
 @with_option_groups
 def stack(
-    source: Source,
+    *,
     columns: Columns,
-    fitting: Fitting,
     output: Output,
+    fitting: Fitting,
     loss: Annotated[str | None, option("NAME", "squared (the default), log or mallows.")] = None,
     constraint: Constraint = None,
     cv: Annotated[
@@ -96,6 +97,7 @@ def stack(
     ] = None,
     groups: Groups = None,
     search: Annotated[str | None, option("NAME", "auto (the default), exact or local.")] = None,
+    source: Source,
 ) -> None:
     """Weight regressions so as to predict held-out rows best.
 
@@ -115,15 +117,15 @@ def stack(
 @app.command()
 @with_option_groups
 def compare(
-    source: Source,
+    *,
     columns: Columns,
-    fitting: Fitting,
     output: Output,
+    fitting: Fitting,
     methods: Annotated[
         list[str] | None,
         option(
             "NAME",
-            "Repeatable; one alone joins the defaults: blend, bma, stack, stack-log, ridge, "
+            "Repeatable; one alone joins the defaults: bma-ridge, bma, stack, stack-log, ridge, "
             "best-bic, best-cv, equal, full and intercept. Also refine, stack-CONSTRAINT, or the "
             "formula of one model.",
             "--method",
@@ -145,6 +147,7 @@ def compare(
         typer.Option(help="Check intervals: by default, where cheap.", show_default=False),
     ] = None,
     model_prior: ModelPrior = None,
+    source: Source,
 ) -> None:
     """Find out which way to average predicts best.
 
@@ -164,13 +167,14 @@ def compare(
 @app.command()
 @with_option_groups
 def predict(
+    *,
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A fit that --save wrote.")],
-    source: Source,
     predicting: Predicting,
     out: Annotated[
         str | None, option("PATH", "Write here, not to standard output.", "--out", "--output", "-o")
     ] = None,
     json: Json = False,
+    source: Source,
 ) -> None:
     """Predict new rows from a saved fit.
 
@@ -192,7 +196,7 @@ def predict(
 
 @app.command()
 @with_option_groups
-def weights(source: Source, weighing: Weighing, json: Json = False) -> None:
+def weights(*, weighing: Weighing, json: Json = False, source: Source) -> None:
     """Weight any models, from their held-out predictions.
 
     FILE has a row for each observation, and a column of predictions or log densities for each
@@ -211,4 +215,4 @@ def weights(source: Source, weighing: Weighing, json: Json = False) -> None:
 
 
 app.command()(studies.simulate)
-app.command()(studies.reproduce)
+app.command(short_help="Rerun the simulation studies of two papers.")(studies.reproduce)

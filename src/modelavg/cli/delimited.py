@@ -68,7 +68,8 @@ def read_delimited(
         # pandas pads a short row in silence, so cells are counted if any row could be one.
         if cells[width - 1].notna().all():
             return Grid(header, cells)
-        rows = dict(zip(cells.index, map(_length, _split(below_header()[0], sep)), strict=False))
+        lengths = (_length(row, width) for row in _split(below_header()[0], sep))
+        rows = dict(zip(cells.index, lengths, strict=False))
     except UnicodeError as error:
         raise InputError(f"The file is not {source.encoding} text. {_ENCODING_HINT}") from error
     except csv.Error as error:
@@ -84,9 +85,10 @@ def _split(lines: Iterator[str], sep: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=sep, skipinitialspace=True)
 
 
-def _length(cells: list[str]) -> int:
-    """0 for a blank line."""
-    return 0 if len(cells) == 1 and cells[0].isspace() else len(cells)
+def _length(cells: list[str], width: int) -> int:
+    """0 for a blank line. Under a header of one column, `""` is a missing value."""
+    is_blank = len(cells) == 1 and (cells[0].isspace() or (width > 1 and not cells[0]))
+    return 0 if is_blank else len(cells)
 
 
 def _read_header(text: TextIO, sep: str, skip_rows: int) -> tuple[list[str], int]:

@@ -17,6 +17,9 @@ from modelavg.cli.grid import Grid, empty_file
 from modelavg.cli.messages import tell
 from modelavg.cli.options import Source
 
+TYPED = ("parquet", "stata")
+"""Programs write these, so they have no stray rows."""
+
 _BY_EXTENSION = {
     ".csv": "csv",
     **dict.fromkeys((".tsv", ".tab"), "tsv"),

@@ -15,12 +15,22 @@ _FAILED, _BAD_INPUT = 1, 2
 
 _RENAMED = {"n_jobs": "jobs", "random_state": "seed", "tol": "tolerance"}
 _SEARCH_OPTION = re.compile(r"\b(?:Exact|MCMC)(?:'s (\w+)|\((\w+)=\.\.\.\))")
-# A keyword that is also a plain word counts only before "=". Quoted names are left as they are.
-_KEYWORD = re.compile(
-    r"(?<![\w'`(-])(max_terms|model_prior|n_jobs|random_state|(?:always|constraint|counts|cv|device"
-    r"|family|groups|loss|missing|models|offset|positive|precision|prior|search|trials)(?==))\b"
-    r"(?:(=)(?=['\d])|=)?"
+_PLAIN_WORDS = (
+    "always|constraint|counts|cv|device|family|groups|kind|level|loss|missing|models|offset"
+    "|positive|precision|prior|search|trials"
 )
+# A keyword that is also a plain word counts only before "=", or where it opens a rule. Quoted
+# names are left as they are.
+_KEYWORD = re.compile(
+    rf"(?<![\w'`(-])(max_terms|model_prior|n_jobs|random_state|(?:{_PLAIN_WORDS})(?==)"
+    rf"|^(?:{_PLAIN_WORDS})(?= must ))\b(?:(=)(?=['\d])|=)?"
+)
+_ADVICE = {
+    re.compile(r"write (C\(.*\)) to make it a factor, or leave it out with `.*`"): (
+        r"write \1 in a --formula to make it a factor, or leave it out with --drop"
+    ),
+    re.compile(r", for example with `pandas.to_numeric`"): "",
+}
 
 
 def tell(message: str) -> None:
@@ -43,6 +53,8 @@ def reporting() -> Iterator[None]:
 def _in_shell_words(message: object) -> str:
     """The library's `missing='drop'` is `--missing 'drop'` here."""
     text = _SEARCH_OPTION.sub(lambda match: _flag(match[1] or match[2]), str(message))
+    for for_python, for_shell in _ADVICE.items():
+        text = for_python.sub(for_shell, text)
     return _KEYWORD.sub(lambda match: _flag(match[1]) + (" " if match[2] else ""), text)
 
 

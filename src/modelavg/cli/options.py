@@ -140,7 +140,10 @@ Json = Annotated[bool, switch("--json", "Print JSON, for programs.")]
 class Output:
     json: Json = False
     report: Annotated[str | None, option("PATH", "Write a self-contained HTML report.")] = None
-    save: Annotated[str | None, option("PATH", "Save the fit, for `modelavg predict`.")] = None
+    save: Annotated[
+        str | None,
+        option("PATH", "Save the fit, for `modelavg predict`. A stack's file holds its rows too."),
+    ] = None
 
 
 Constraint = Annotated[

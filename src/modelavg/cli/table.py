@@ -10,7 +10,7 @@ from modelavg._errors import InputError, listing
 from modelavg.cli.cells import as_values, is_text, trimmed
 from modelavg.cli.delimited import check_marks
 from modelavg.cli.doubts import check_first_row, check_last_row
-from modelavg.cli.formats import format_of, read_grid, typed_grid
+from modelavg.cli.formats import TYPED, format_of, read_grid, typed_grid
 from modelavg.cli.grid import TITLE_HINT, Grid
 from modelavg.cli.messages import tell
 from modelavg.cli.options import Source
@@ -56,7 +56,7 @@ def interpret(
 ) -> pd.DataFrame:
     cells = _rows_of_data(grid, source, to_predict)
     names = _names(grid.header, cells, source)
-    if format_of(source) not in ("parquet", "stata"):
+    if format_of(source) not in TYPED:
         check_first_row(cells[list(names)], source)
     if not source.pad_rows:
         _check_lengths(grid, cells, max(names, default=0) + 1)
@@ -81,6 +81,8 @@ def _rows_of_data(grid: Grid, source: Source, keep_empty: bool) -> pd.DataFrame:
         cells = cells[cells.index < footer[0]] if len(footer) else cells
     if not keep_empty and not filled.all():
         cells = cells[filled[cells.index]]
+    elif sum(map(bool, grid.header)) > 1 and format_of(source) not in TYPED and not filled.all():
+        cells = cells.loc[: filled[::-1].idxmax()]  # spreadsheets leave rows of separators below
     if cells.empty:
         raise InputError("The file has no rows of data below its header.")
     return cells
