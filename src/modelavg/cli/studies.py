@@ -10,17 +10,12 @@ import typer
 from modelavg._errors import InputError, check_choice
 from modelavg._files import check_writable, write_atomically
 from modelavg.cli.messages import reporting, tell
-from modelavg.cli.options import Json, Seed, option
+from modelavg.cli.options import Jobs, Json, Progress, Seed, option
 
 Replications = Annotated[
     int | None, option("N", "Replications, instead of the study's own.", "--reps", least=2)
 ]
 Folder = Annotated[str | None, option("DIR", "Write tables and figures here.", "--out")]
-Jobs = Annotated[int | None, option("N", "Threads: all cores by default.", "--jobs")]
-Progress = Annotated[
-    bool | None,
-    typer.Option(help="A bar for long jobs: by default, on a terminal.", show_default=False),
-]
 
 
 def simulate(
