@@ -149,7 +149,13 @@ FEATURES = [
     Feature("bma, MCMC", _call("bma", search="mcmc"), Size(1000, 30), (ROWS, TERM_PAIRS)),
     Feature("bma, binomial", _call("bma", "binomial"), _SMALL, (ROWS, SUBSETS)),
     Feature("bma, Poisson", _call("bma", "poisson"), _SMALL, (ROWS, SUBSETS)),
+    Feature(
+        "bma, binomial MCMC", _call("bma", "binomial", search="mcmc"), Size(200, 8), (ROWS, SUBSETS)
+    ),
     Feature("stack", _call("stack"), Size(500, 12), (ROWS, SUBSETS)),
+    Feature(
+        "stack, local search", _call("stack", search="local"), Size(500, 20), (ROWS, TERM_PAIRS)
+    ),
     Feature("stack, log loss", _call("stack", loss="log"), _SMALL, (ROWS, SUBSETS)),
     Feature("stack, Mallows", _call("stack", loss="mallows"), _SMALL, (ROWS, SUBSETS)),
     Feature("stack, 10 folds", _call("stack", cv=10), _SMALL, (ROWS, SUBSETS)),
@@ -164,6 +170,7 @@ FEATURES = [
         (ROWS, TERM_PAIRS, CANDIDATES),
     ),
     Feature("compare", _call("compare"), Size(200, 6), (ROWS, SUBSETS)),
+    Feature("compare, binomial", _call("compare", "binomial"), Size(200, 4), (ROWS,)),
     Feature("refine", _call("refine"), Size(200, 3), (ROWS, TERM_PAIRS)),
     Feature("geometry", _geometry, Size(500, 20, 50), (ROWS, CANDIDATE_PAIRS)),
     Feature(
@@ -210,6 +217,19 @@ FEATURES = [
         (ROWS,),
     ),
     Feature("other tables, best, median", _of_fit(_tables), _USUAL, (ROWS, SUBSETS)),
+    Feature(
+        "inclusion_by_prior",
+        _of_fit(lambda fit, *_: fit.inclusion_by_prior()),
+        _USUAL,
+        (ROWS, SUBSETS),
+    ),
+    Feature("why_zero", _of_fit(lambda fit, *_: fit.why_zero(["x0"]), "stack"), _SMALL, (ROWS,)),
+    Feature(
+        "weight_stability",
+        _of_fit(lambda fit, *_: fit.weight_stability(), "stack"),
+        Size(200, 5),
+        (SUBSETS,),
+    ),
     Feature("checks", _checks, _WIDE, (ROWS, TERM_PAIRS)),
     Feature("summary", _of_fit(lambda fit, *_: fit.summary(), models="nested"), _WIDE, (TERMS,)),
     Feature("plot, five kinds", _of_fit(_plots, models="nested"), Size(500, 8), (TERM_PAIRS,)),
