@@ -19,6 +19,7 @@ from modelavg._errors import listing
 from modelavg._parallel import serial_blas
 from modelavg._types import Floats, Ints
 from modelavg.design.problem import Problem
+from modelavg.design.rank import r_factor
 from modelavg.design.scaling import row_weights
 from modelavg.families.links import LINKS
 from modelavg.result.fitted import Fitted
@@ -26,6 +27,8 @@ from modelavg.result.resampling import Predictor
 from modelavg.search.default_list import LOG_MODELS_PER_ROW
 
 _MOST_COLUMNS = 2000
+
+_BLOCK_ROWS = 4096
 
 
 class _Check(NamedTuple):
@@ -119,5 +122,10 @@ def _by_row(fit: Fitted, problem: Problem, columns: Ints, which: str) -> Iterato
 
 def _leverage(rows: Floats, weights: Floats) -> Floats:
     """Of weighted least squares, whether or not the columns are dependent."""
-    left, values, _ = np.linalg.svd(rows * np.sqrt(weights)[:, None], full_matrices=False)
-    return (left[:, values > 1e-10 * values.max(initial=0)] ** 2).sum(axis=1)
+    # In blocks that stay in the cache.
+    blocks = np.array_split(rows * np.sqrt(weights)[:, None], 1 + len(rows) // _BLOCK_ROWS)
+    factor = np.concatenate([r_factor(block) for block in blocks])
+    _, values, right = np.linalg.svd(factor, full_matrices=False)
+    kept = values > 1e-10 * values.max(initial=0)
+    whitener = right[kept].T / values[kept]
+    return np.concatenate([((block @ whitener) ** 2).sum(axis=1) for block in blocks])

@@ -43,6 +43,7 @@ def _maximise(density: Floats, shares: Floats, start: Floats | None) -> Floats:
     weights = _first_weights(density, shares, start)
     target = np.zeros_like(weights) if start is None else start
     roots = np.sqrt(shares)[:, None]
+    room = np.empty(density.T.shape)  # fresh memory at each step would cost more than the step
     for _ in range(_MAX_NEWTON_STEPS):
         mixture = density @ weights
         slopes = (shares / mixture) @ density - 1.0
@@ -54,7 +55,7 @@ def _maximise(density: Floats, shares: Floats, start: Floats | None) -> Floats:
         working = ((weights > 0.0) | (slopes >= threshold)).nonzero()[0]
 
         # With t the relative change in each row's density, the gain is about t - t^2 / 2.
-        changes = density[:, working]
+        changes = density.T.take(working, axis=0, out=room[: len(working)], mode="clip").T
         changes *= roots / mixture[:, None]
         changes -= roots
         factor = _hessian_factor(changes, weights[working])
