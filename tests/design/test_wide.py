@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import modelavg as mv
 from modelavg.design import aliasing
 from modelavg.design.build import build_design
 from modelavg.design.problem import prepare
@@ -50,3 +51,11 @@ def test_each_of_many_copies_is_compared_once(monkeypatch):
     monkeypatch.setattr(aliasing, "project", lambda *args: calls.append(1) or project(*args))
     assert prepare(design, "gaussian").space.names[300:] == ("s0", "s1", "s2")
     assert len(calls) < 330
+
+
+def test_copies_of_rows_cap_a_model_as_counts_do():
+    data = wide_frame(7, 10)
+    repeated = mv.bma("y ~ .", data.loc[data.index.repeat(3)])
+    counted = mv.bma("y ~ .", data, counts=np.full(7, 3))
+    assert "7 distinct rows" in " ".join(str(repeated).split())
+    pd.testing.assert_frame_equal(repeated.coef, counted.coef)

@@ -74,6 +74,11 @@ class Problem:
         """Cap the models' size so that `spare` residual degrees of freedom remain."""
         space, most = self.space, self.dof - spare
         rows = f"{self.n_base + self.dof} rows"
+        # Copies of a row leave no freedom: wide models would fit them all perfectly.
+        if spare and space.listed is None:
+            distinct = _count_distinct(self.design.sample, space.n_columns + 1)
+            if distinct <= space.n_columns and 0 < distinct - self.n_base - spare < most:
+                most, rows = distinct - self.n_base - spare, f"{distinct} distinct rows"
         note = (
             f"Model size is capped at {most} columns beyond those in every model, so that {rows} "
             "leave residual degrees of freedom."
@@ -136,6 +141,15 @@ class Problem:
         covered = every if len(matrix) == len(every) else optional
         places = np.searchsorted(covered, self.reduction.scaling.columns[self.free])
         return np.asarray(matrix, dtype=float)[np.ix_(places, places)]
+
+
+def _count_distinct(sample: Sample, most: int) -> int:
+    seen: set[tuple[bytes, float]] = set()
+    for row, y in zip(sample.x, sample.y, strict=True):
+        seen.add((row.tobytes(), y))
+        if len(seen) == most:
+            break
+    return len(seen)
 
 
 def prepare(

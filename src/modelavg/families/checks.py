@@ -21,7 +21,7 @@ _MOST_PRUNED = 60
 def perfect_fit_note(problem: Problem, best: Models) -> str | None:
     """Tries all columns if the rows allow, or else the best model's."""
     factor, design = problem.reduction.factor, problem.design
-    roomy = problem.space.n_columns <= problem.dof - 2
+    roomy = problem.space.n_columns <= min(problem.dof - 2, problem.space.max_columns)
     if not roomy and best.columns.sum() > problem.dof - 2:
         return None
     used = np.flatnonzero(np.append(np.ones(problem.n_base, dtype=bool), best.columns[0] | roomy))
