@@ -203,7 +203,8 @@ class StackMethod:
             outcome, means = stack_outcome(problem, held_out, stacked, workers)
             if constraint != "simplex" and leaves_one_out:
                 training = held_out.training_error(means, outcome.top.score[outcome.top.score != 0])
-                refuse_leaky_weights(stacked.solution.objective, training, held_out, constraint)
+                objective = stacked.solution.objective
+                refuse_leaky_weights(objective, training, held_out.least_rss, constraint)
             if not explain:
                 return problem, outcome
 

@@ -31,7 +31,11 @@ def target_for(kind, y):
         (BMARegressor, mv.bma, {}),
         (BMARegressor, mv.bma, {"prior": "g", "model_prior": "uniform", "search": "exact"}),
         (BMARegressor, mv.bma, {"always": "c", "max_terms": 2}),
+        (BMARegressor, mv.bma, {"search": "mcmc"}),
+        (BMARegressor, mv.bma, {"search": mv.MCMC(mc_error=0.05, chains=8)}),
+        (BMARegressor, mv.bma, {"search": mv.Exact(tol=0)}),
         (StackedRegressor, mv.stack, {}),
+        (StackedRegressor, mv.stack, {"search": "local"}),
         (StackedRegressor, mv.stack, {"loss": "log", "cv": 4, "random_state": 3}),
         (StackedRegressor, mv.stack, {"models": [["a"], ["b", "c"]], "constraint": "none"}),
     ],
@@ -39,7 +43,7 @@ def target_for(kind, y):
 @pytest.mark.parametrize("fit_intercept", [True, False])
 def test_regressors(X, y, counts, kind, method, options, fit_intercept):
     fit = method("y ~ ." if fit_intercept else "y ~ 0 + .", X.assign(y=y), counts=counts, **options)
-    model = kind(fit_intercept=fit_intercept, **options).fit(X, y, counts)
+    model = clone(kind(fit_intercept=fit_intercept, **options)).fit(X, y, counts)
     assert_allclose(model.predict(X), fit.predict(X))
     assert_allclose(X @ model.coef_ + model.intercept_, fit.predict(X))
     if method is mv.bma:

@@ -119,7 +119,7 @@ def test_leave_one_out(X, y):
 
 def test_leave_one_out_leak_is_refused(X, y):
     members = [("mean", DummyRegressor()), ("one", DummyRegressor(strategy="constant", constant=1))]
-    with pytest.raises(mv.InputError, match="leaks with cv='loo'"):
+    with pytest.raises(mv.InputError, match="leaks here"):
         StackedRegressor(members, cv="loo", constraint="none").fit(X[:20], y[:20])
 
 

@@ -92,10 +92,10 @@ def refuse_leaky_list(
 
 
 def refuse_leaky_weights(
-    objective: float, training: float, held_out: HeldOut, constraint: str
+    objective: float, training: float, rounding: float, constraint: str, share: float = 0.85
 ) -> None:
     """An honest leave-one-out error is above the training error, so one well below has leaked."""
-    if objective < (0.85 if constraint in SIGNED else 0.25) * training - held_out.least_rss:
+    if objective < (share if constraint in SIGNED else 0.25) * training - rounding:
         raise InputError(
             f"constraint={constraint!r} leaks here: free weights combine these candidates' "
             "leave-one-out predictions into the held-out response itself. "

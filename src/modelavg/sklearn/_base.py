@@ -18,7 +18,7 @@ from modelavg._types import Floats
 from modelavg.result.average import Average
 from modelavg.sklearn._inputs import read_groups, read_sample_weight
 
-_SHARED = ("models", "prior", "always", "max_terms", "random_state")
+_SHARED = ("models", "prior", "search", "always", "max_terms", "random_state")
 
 
 class Averager(BaseEstimator):

@@ -9,6 +9,7 @@ from modelavg._bma import bma
 from modelavg._common import RandomState
 from modelavg.priors.coefficients import PriorArgument
 from modelavg.priors.models import ModelPrior
+from modelavg.search.options import MCMC, Exact
 from modelavg.sklearn._base import Averager, Classifier, Regressor
 
 
@@ -19,7 +20,7 @@ class _BMA(Averager):
         models: str | Sequence[Sequence[str]] = "all",
         prior: PriorArgument = None,
         model_prior: str | ModelPrior | None = None,
-        search: str = "auto",
+        search: str | Exact | MCMC = "auto",
         always: str | Sequence[str] | None = None,
         max_terms: int | None = None,
         fit_intercept: bool = True,
@@ -39,9 +40,7 @@ class _BMA(Averager):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the average. `sample_weight` is the number of times that each row occurs."""
         self._forget_fit()
-        self._fit_average(
-            bma, X, y, sample_weight, model_prior=self.model_prior, search=self.search
-        )
+        self._fit_average(bma, X, y, sample_weight, model_prior=self.model_prior)
         self.inclusion_ = self._by_feature(self.average_.inclusion)
         return self
 
@@ -88,7 +87,7 @@ class BMARegressor(Regressor, _BMA):
         models: str | Sequence[Sequence[str]] = "all",
         prior: PriorArgument = None,
         model_prior: str | ModelPrior | None = None,
-        search: str = "auto",
+        search: str | Exact | MCMC = "auto",
         always: str | Sequence[str] | None = None,
         max_terms: int | None = None,
         fit_intercept: bool = True,

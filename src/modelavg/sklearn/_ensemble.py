@@ -15,7 +15,7 @@ from modelavg._types import Floats, Ints
 from modelavg.design.frames import as_raw
 from modelavg.design.values import read_labels
 from modelavg.holdout.splits import Rows, Split, Splits, split_rows, training_rows
-from modelavg.search.stack_search import SIGNED
+from modelavg.search.stack_search import SIGNED, refuse_leaky_weights
 from modelavg.sklearn._inputs import take_rows
 from modelavg.sklearn._members import Member, naming_failures, predict_member
 from modelavg.weights import Weights, least_squares, log_score
@@ -80,7 +80,10 @@ def stack_members(
     weights = {member.name: weight for member, weight in used}
     fitted = dict(zip(weights, fits, strict=True))
     if constraint in SIGNED and splits.folds is None:
-        _refuse_leak(solution, blend(weights, fitted, data.X, data.classes), data, constraint)
+        errors = blend(weights, fitted, data.X, data.classes) - data.target
+        training, total = (np.sum(data.counts @ values**2) for values in (errors, data.target))
+        # A wide margin, since a member may be random, or fit something other than the mean.
+        refuse_leaky_weights(solution.objective, training, 1e-20 * total, constraint, share=0.5)
     return weights, fitted
 
 
@@ -143,14 +146,3 @@ def _solve(held_out: Floats, target: Floats, counts: Floats, loss: str, constrai
         )
     with np.errstate(divide="ignore"):
         return log_score(np.log(probability), counts=counts * possible)
-
-
-def _refuse_leak(solution: Weights, trained: Floats, data: Data, constraint: str) -> None:
-    """Rows that a stack was trained on cannot honestly be much harder than held-out ones."""
-    rounding = 1e-20 * np.sum(data.counts @ data.target**2)
-    if solution.objective + rounding < 0.5 * np.sum(data.counts @ (trained - data.target) ** 2):
-        raise InputError(
-            f"constraint={constraint!r} leaks with cv='loo': negative weights rebuild the held-out "
-            "response from members that predict little but the mean of the other rows. "
-            "Use constraint='simplex', or a number of folds."
-        )

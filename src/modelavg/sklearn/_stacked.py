@@ -39,6 +39,7 @@ class _Stacked(Averager):
         cv: Any = None,
         models: str | Sequence[Sequence[str]] = "all",
         prior: PriorArgument = None,
+        search: str = "auto",
         always: str | Sequence[str] | None = None,
         max_terms: int | None = None,
         fit_intercept: bool = True,
@@ -51,6 +52,7 @@ class _Stacked(Averager):
         self.cv = cv
         self.models = models
         self.prior = prior
+        self.search = search
         self.always = always
         self.max_terms = max_terms
         self.fit_intercept = fit_intercept
@@ -165,8 +167,9 @@ class StackedRegressor(Regressor, _Stacked):
         As for `modelavg.stack`. With `estimators` the loss is `"squared"`.
     cv
         As for `modelavg.stack`. `None` is leave-one-out, or with `estimators` five shuffled folds.
-    family, offset, models, prior, always, max_terms, fit_intercept
-        Only without `estimators`: as for `BMARegressor`, with the priors of `modelavg.stack`.
+    family, offset, models, prior, search, always, max_terms, fit_intercept
+        Only without `estimators`: as for `BMARegressor`, with the priors and searches of
+        `modelavg.stack`.
     n_jobs
         Threads, or joblib's workers for `estimators`. `None` is one, and -1 is all cores.
     random_state
@@ -203,6 +206,7 @@ class StackedRegressor(Regressor, _Stacked):
         offset: str | None = None,
         models: str | Sequence[Sequence[str]] = "all",
         prior: PriorArgument = None,
+        search: str = "auto",
         always: str | Sequence[str] | None = None,
         max_terms: int | None = None,
         fit_intercept: bool = True,
@@ -216,6 +220,7 @@ class StackedRegressor(Regressor, _Stacked):
             cv=cv,
             models=models,
             prior=prior,
+            search=search,
             always=always,
             max_terms=max_terms,
             fit_intercept=fit_intercept,
