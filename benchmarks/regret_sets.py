@@ -118,8 +118,8 @@ def _read(source: str, name: str) -> pd.DataFrame:
             raise MissingPeer("statsmodels is not installed") from None
     if shutil.which("Rscript") is None:
         raise MissingPeer("R is not installed")
-    code = f"write.csv(MASS::{name}, row.names = FALSE)"
+    code = f"data({name}, package = '{source}'); write.csv({name}, row.names = FALSE)"
     done = subprocess.run(["Rscript", "-e", code], capture_output=True, text=True)
     if done.returncode:
-        raise MissingPeer("MASS is not installed")
+        raise MissingPeer(f"{source} is not installed")
     return pd.read_csv(io.StringIO(done.stdout))

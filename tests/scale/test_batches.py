@@ -160,6 +160,12 @@ def test_whole_numbers_with_a_late_gap_keep_their_labels(csv, data):
     assert "type of 'k'" in message("y ~ a + C(k.astype(str))", path)
 
 
+def test_batches_can_be_sampled(parquet, data):
+    fit = mv.bma("y ~ .", parquet(data), search="mcmc")
+    assert not fit.diagnostics.exact
+    np.testing.assert_allclose(fit.inclusion, mv.bma("y ~ .", data).inclusion, atol=0.03)
+
+
 def test_a_small_source_is_read_whole(parquet, data):
     formula, few = "y ~ . - f - k + I(a - a.mean()):b", data[:50]
     pd.testing.assert_frame_equal(mv.bma(formula, parquet(few)).coef, mv.bma(formula, few).coef)

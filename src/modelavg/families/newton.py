@@ -118,7 +118,7 @@ class GlmBatch:
         basis[:, :n_base, :n_base], basis[:, n_base:, n_base:] = plain.root, whitener
         basis[:, :n_base, n_base:] = -plain.coefficients.T[columns].transpose(0, 2, 1) @ whitener
         held = with_base(columns, n_base)
-        x = basis.mT @ rows.columns[held] if keep_x else np.empty((count, basis.shape[2], 0))
+        x: Floats = basis.mT @ (rows.columns[held] if keep_x else np.empty((*held.shape, 0)))
         if normal is None and shaping is not None:
             # The small ridge leaves a direction that these rows lack at its prior mean.
             gram = (x * shaping) @ x.transpose(0, 2, 1) + 1e-9 * np.eye(n_base + size)
