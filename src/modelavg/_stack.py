@@ -236,8 +236,8 @@ def _note_rows(problem: Problem, held_out: HeldOut, pool: Candidates) -> Problem
         )
     if len(held_out.unscored):
         problem = problem.noted(
-            f"No model can predict rows {problem.row_names(held_out.unscored)} from the others "
-            "(leverage 1, or the only rows of a class). "
+            f"Rows {problem.row_names(held_out.unscored)} cannot be predicted from the others "
+            "(leverage 1, or the only rows of a level or class). "
             "They count in the fits, but not towards the weights."
         )
     return problem

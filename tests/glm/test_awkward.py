@@ -131,7 +131,7 @@ def test_a_rare_class(cv, events, frame):
         fit = mv.stack("y ~ .", frame.assign(y=frame.index < events), family="binomial", cv=cv)
     assert fit.predict(frame).mean() == pytest.approx(events / 80, rel=1e-4)
     # Stratified folds leave every training set an event, if there are two.
-    assert ("No model can predict" in str(fit)) == (events == 1)
+    assert ("cannot be predicted" in str(fit)) == (events == 1)
 
 
 @both

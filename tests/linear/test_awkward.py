@@ -101,8 +101,26 @@ def test_a_row_of_leverage_one_takes_the_base_models_prediction(frame):
     assert "'r7'" in notes(fit)
     assert "'r7'" in notes(mv.stack("y ~ .", frame, cv=5))
     pinned = mv.stack("y ~ .", frame, always="rare")
-    assert "No model can predict rows 'r7'" in notes(pinned)
+    assert "Rows 'r7' cannot be predicted" in notes(pinned)
     assert_allclose(pinned.predict(others), mv.stack("y ~ . - rare", others).predict(others))
+
+
+@pytest.mark.parametrize("cv", ["loo", 5])
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_level_of_one_row_does_not_cost_a_factor_its_weight(family, cv):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": np.linspace(-2, 2, 60), "f": [*"uv" * 29, "u", "z"]})
+    frame["y"] = rng.poisson(np.exp(4 + frame.a + 0.3 * (frame.f == "v")))
+    frame["y"] = frame.y if family == "poisson" else np.log(frame.y) + 5 * frame.a
+    fit = mv.stack("y ~ a + f", frame, family=family, cv=cv)
+    assert fit.term_weight["f"] > 0.8
+    assert "Rows 59 cannot be predicted" in notes(fit)
+
+
+def test_a_factor_that_names_the_held_out_groups_gets_no_credit(frame):
+    frame = frame.assign(f=list("abcde") * 8, y=frame.y + 20 * frame.x0)
+    fit = mv.stack("y ~ x0 + f", frame, groups=frame.f.to_numpy())
+    assert fit.term_weight["f"] < 0.05
 
 
 @both

@@ -10,15 +10,18 @@ import numpy as np
 
 from modelavg._errors import InputError, NoModeError
 from modelavg._parallel import Workers
-from modelavg._types import Floats, Ints
+from modelavg._types import Bools, Floats, Ints
 from modelavg.design.problem import Problem
 from modelavg.design.space import Models
 from modelavg.families.glm import BATCH
 from modelavg.families.laplace import Laplace, Normals
 from modelavg.families.newton import GlmBatch, GlmRows, Targets
+from modelavg.holdout.folds import FoldMaker
+from modelavg.holdout.rare_rows import rare_rows
 from modelavg.holdout.scores import Candidates, by_shape
 from modelavg.holdout.splits import Split, Splits, training_rows
 from modelavg.priors.coefficients import Flat, Prior
+from modelavg.priors.covariance import intercept_row
 
 STEP_ERROR = 0.02
 """A row is refitted where one Newton step may miss its linear predictor by about this much."""
@@ -100,13 +103,14 @@ class GlmHeldOut:
         if np.isnan(whole.log_evidence[0]):
             raise NoModeError(self.problem.space.model([]).columns[0])
         parts, held, lost, start = [], [np.zeros(0, dtype=int)], [np.zeros(0, dtype=int)], 0
-        for split in splits.folds or (None,):
+        for split, rare in zip(splits.folds or (None,), self._rare_rows(splits), strict=True):
             laplace = self._laplace(empty, split)
             (base,) = laplace.fit([Flat()], empty.targets(data.base_start), True)
             test = np.arange(data.count) if split is None else split.test
             usable = np.full(len(test), not np.isnan(base.log_evidence[0]))
             if split is None and usable.all():
                 usable = ~np.isnan(left_out(laplace, Flat(), base, np.zeros(1, dtype=int), test)[0])
+            usable &= ~rare
             if usable.any():
                 parts.append(
                     _Part(split, base.mean[0], slice(start, start := start + usable.sum()))
@@ -114,6 +118,12 @@ class GlmHeldOut:
             held.append(test[usable])
             lost.append(test[~usable])
         return parts, np.concatenate(held), np.unique(np.concatenate(lost))
+
+    def _rare_rows(self, splits: Splits) -> Sequence[Bools | np.bool_]:
+        if all(prior.normal for prior in self.priors):
+            return [np.False_] * len(splits.folds or (None,))
+        folds = FoldMaker(self.problem, splits).folds(intercept_row(None, self.problem))
+        return rare_rows(self.problem, self._data.plain, folds)
 
     def _laplace(self, batch: GlmBatch, split: Split | None) -> Laplace:
         weight = self._data.weight

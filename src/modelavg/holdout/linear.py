@@ -17,6 +17,7 @@ from modelavg.families.linear import plain_roots, regress_out_base, skips_singul
 from modelavg.families.nest import Nest
 from modelavg.holdout.folds import Fold, FoldMaker
 from modelavg.holdout.linear_scoring import LinearScoring, student_constant
+from modelavg.holdout.rare_rows import rare_rows
 from modelavg.holdout.scores import Candidates, by_shape
 from modelavg.holdout.splits import Splits
 from modelavg.priors.coefficients import (
@@ -110,6 +111,9 @@ class LinearHeldOut(LinearScoring):
         spread = self.loss == "log" and not all(map(self.known_variance, self.priors))
         by_fold = zip(*made.values(), strict=True)
         kept = [np.all([fold.scorable(spread) for fold in alike], axis=0) for alike in by_fold]
+        if self.loss != "mallows" and any(shape.normal is None for shape in shapes):
+            rare = rare_rows(self.problem, self.plain, made[None])
+            kept = [usable & ~lost for usable, lost in zip(kept, rare, strict=True)]
         unscored = np.concatenate([f.rows[~k] for f, k in zip(shapes[0].folds, kept, strict=True)])
         for folds in made.values():
             folds[:] = [fold.keeping(k) for fold, k in zip(folds, kept, strict=True) if k.any()]

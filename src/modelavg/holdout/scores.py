@@ -69,7 +69,7 @@ class HeldOut(Protocol):
     response: Floats
     """On the scale of the errors."""
     unscored: Ints
-    """Rows that not even the base model can predict."""
+    """Rows that the base model cannot predict, or that hold a rare level."""
     least_rss: float
     """A sum of squared errors that is only rounding."""
     priors: Sequence[Prior]
