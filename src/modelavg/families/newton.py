@@ -121,8 +121,8 @@ class GlmBatch:
         x: Floats = basis.mT @ (rows.columns[held] if keep_x else np.empty((*held.shape, 0)))
         if normal is None and shaping is not None:
             # The small ridge leaves a direction that these rows lack at its prior mean.
-            gram: Floats = (x * shaping) @ x.mT + 1e-9 * np.eye(n_base + size)
-            again = invert(np.linalg.cholesky(gram).transpose(0, 2, 1))
+            gram = (x * shaping) @ x.mT + 1e-9 * np.eye(n_base + size)
+            again = invert(np.asarray(np.linalg.cholesky(gram, upper=True)))
             again[:, :, n_base:] /= np.sqrt(rows.link.unit_variance)
             again[:, :, :n_base] = np.eye(n_base + size, n_base)
             basis, x = basis @ again, again.transpose(0, 2, 1) @ x
