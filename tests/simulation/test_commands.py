@@ -111,7 +111,8 @@ def test_reproduce_sets_published_values_beside_its_own(tmp_path):
     assert first.items() < records[0].items()
     assert records[0].keys() > {"risk", "se", "prediction_risk"}
     assert (records[5]["method"], records[5]["published"]) == ("CHOICE", None)
-    assert "[0.37]" in (tmp_path / "table_3.md").read_text()
+    text = (tmp_path / "table_3.md").read_text()
+    assert all(part in text for part in ("[0.37]", "Less BMA's", "Prediction risk:"))
     assert (tmp_path / "table_8.png").exists()
 
 

@@ -60,7 +60,7 @@ def _draw_curves(
         rows, first = rows.sort_values(along), rows.index[0]
         options = style.series(shapes[first]) | {"color": style.series(colours[first])["color"]}
         if "published" in rows:
-            hollow = options | {"linestyle": "none", "markerfacecolor": "none"}
+            hollow: dict[str, Any] = options | {"linestyle": "none", "markerfacecolor": "none"}
             ax.plot(rows[along], rows["published"], **hollow)
         options |= {"markersize": 4, "linewidth": 1.2}
         handles.append(ax.errorbar(rows[along], rows[value], 2 * rows[error], **options))
@@ -73,7 +73,7 @@ def _draw_curves(
     elif along == "decile":
         ax.set_xticks(range(1, 11))
     style.label(ax, x=along)
-    beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if crowded else {}
     style.legend(ax, handles, names, handlelength=3, **beside)
     return ax
 

@@ -25,6 +25,10 @@ def as_markdown(study: Study, records: pd.DataFrame) -> str:
         caption + f", {count:,} replications:" if count else caption + ":",
     ]
     parts.append(_table(study, records, cells))
+    if "minus_bma" in records:
+        paired = records.dropna(subset="minus_bma")
+        cells = pd.Series(map(with_error, paired.minus_bma, paired.minus_bma_se), paired.index)
+        parts += ["Less BMA's, on the same data:", _table(study, paired, cells)]
     # Where the terms are orthonormal, the two risks are one.
     if "prediction_risk" in records and np.allclose(records.risk, records.prediction_risk, 1e-4):
         parts.append("Prediction risk is the same.")
