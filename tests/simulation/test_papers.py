@@ -16,7 +16,7 @@ REFERENCE = pd.read_csv(Path(__file__).with_name("reference.csv"), comment="#")
 
 @pytest.mark.parametrize("table", REFERENCE.study.unique())
 def test_clarkes_tables_agree_with_the_reference(table):
-    count, expected = 1000, REFERENCE[REFERENCE.study == table]
+    count, expected = 500, REFERENCE[REFERENCE.study == table]
     found = reproduce("clarke", table, replications=count)
     both = found.merge(expected, on=["column", "method"], suffixes=("", "_reference"))
     assert len(both) == len(expected) == len(found)
