@@ -8,7 +8,7 @@ from sklearn import clone, config_context
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.dummy import DummyClassifier
-from sklearn.ensemble import AdaBoostRegressor
+from sklearn.ensemble import AdaBoostRegressor, VotingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_validate
 from sklearn.neighbors import KNeighborsRegressor
@@ -163,3 +163,13 @@ def test_default_folds_are_no_more_than_the_groups(X, y, spy, calls):
 def test_bad_metadata(X, y, estimators, given, message):
     with pytest.raises(ValueError, match=message):
         StackedRegressor(estimators).fit(X, y, **given)
+
+
+@pytest.mark.usefixtures("routing")
+def test_a_voting_member_takes_the_weights(X, y, counts):
+    voting = VotingRegressor([("ridge", Ridge())])
+    model = StackedRegressor([("voting", voting)]).fit(X, y, sample_weight=counts)
+    assert_allclose(model.predict(X), Ridge().fit(X, y, sample_weight=counts).predict(X))
+    voting = VotingRegressor([("near", KNeighborsRegressor())])
+    with pytest.raises(MemberError, match=r"sample.weight"):
+        StackedRegressor([("voting", voting)]).fit(X, y, sample_weight=counts)

@@ -8,6 +8,12 @@ from inspect import Parameter, signature
 from typing import Any
 
 from sklearn import get_config
+from sklearn.ensemble import (
+    StackingClassifier,
+    StackingRegressor,
+    VotingClassifier,
+    VotingRegressor,
+)
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
@@ -60,12 +66,21 @@ def _keywords(estimator: Any, name: str, predicts: bool) -> list[str]:
             wanted = get_routing_for_object(estimator.cv).consumes("split", [name])
             return [*(keyword for keyword in keywords if keyword != name), *wanted]
         return keywords
+    if name == "sample_weight" and _is_committee(estimator):
+        return [name]
     if predicts and name == "sample_weight":
         raise InputError(
             f"{type(estimator).__name__} cannot take sample_weight. Leave it out of the stack, or "
             "fit without sample_weight."
         )
     return []
+
+
+def _is_committee(estimator: Any) -> bool:
+    """These take the weights among `**fit_params`, and fail if one of their members does not."""
+    return isinstance(
+        estimator, VotingRegressor | VotingClassifier | StackingRegressor | StackingClassifier
+    )
 
 
 def _wrapped(estimator: Any) -> Any:
