@@ -82,7 +82,7 @@ def bma(
     max_terms
         The most terms in a model, counting `always`.
     precision, counts, offset
-        A column name or an array: each row's inverse noise variance, up to a constant; its number
+        A column name or an array: the number that divides each row's noise variance; its number
         of repeats; and a known part of its linear predictor.
     trials, positive
         Binomial only: each row's number of trials, where the response counts successes; or the
