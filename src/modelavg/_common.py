@@ -109,7 +109,17 @@ def _separation(problem: Problem, names: Sequence[str]) -> str:
 
 
 def _no_mode(problem: Problem, error: NoModeError) -> str:
-    names = checks.separating_names(GlmRows(problem), error.columns)
+    names, offset = (
+        checks.separating_names(GlmRows(problem), error.columns),
+        problem.design.sample.offset,
+    )
+    if (
+        names == [] and offset is not None
+    ):  # the response varies, so an intercept cannot separate it
+        return (
+            f"The offset runs from {offset.min():.4g} to {offset.max():.4g}, which no fit can "
+            "follow. It is added to the linear predictor, so give the log of an exposure."
+        )
     way_out = "Use a proper prior, such as the default or Normal(1)"
     if names is None:
         held = listing(np.compress(error.columns, problem.free_names).tolist())

@@ -176,3 +176,9 @@ def test_the_smallest_formulas(method, family, formula):
 def test_refusals(method, settings, message, frame):
     with pytest.raises(mv.InputError, match=message):
         method("y ~ .", frame, family="binomial", **settings)
+
+
+@pytest.mark.parametrize("method", [mv.bma, mv.stack])
+def test_an_exposure_that_is_not_logged_is_named_as_the_cause(method, frame):
+    with pytest.raises(mv.InputError, match="offset runs from 100 to 5000"):
+        method("y ~ .", frame, family="poisson", offset=np.linspace(100, 5000, len(frame)))

@@ -273,3 +273,9 @@ def test_balanced_columns_without_an_intercept(method, frame):
     assert_allclose(first.predict(frame), last.predict(frame))
     with pytest.warns(mv.DataWarning, match="Perfect fit"):
         method("y ~ 0 + x0 + x1 + x2", frame.eval("y = 2 * x2"))
+
+
+@both
+def test_counts_that_sum_to_one_are_named_as_the_cause(method, frame):
+    with pytest.raises(mv.InputError, match="counts of the 40 rows add up to 1"):
+        method("y ~ .", frame, counts=np.full(40, 1 / 40))

@@ -65,9 +65,14 @@ class Problem:
     def require_rows(self, spare: int) -> None:
         if self.dof < spare:
             base = f" with {self.n_base} columns in every model" if self.always else ""
+            usable = f"{self.n_base + self.dof} are usable."
+            if self.n < self.n_rows:
+                usable = (
+                    f"the counts of the {self.n_rows:,} rows add up to {self.n:.3g}. A count, or "
+                    "sample_weight, is the number of times that a row occurs: do not normalise it."
+                )
             raise InputError(
-                f"Too few rows: this fit needs at least {self.n_base + spare}{base}, "
-                f"and {self.n_base + self.dof} are usable."
+                f"Too few rows: this fit needs at least {self.n_base + spare}{base}, and {usable}"
             )
 
     def leaving_dof(self, spare: int) -> Problem:
