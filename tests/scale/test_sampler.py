@@ -113,6 +113,31 @@ def test_terms_that_only_work_together():
     assert agree("y ~ .", frame).inclusion[["x0", "x1"]].min() > 0.999
 
 
+def test_a_pair_too_close_for_the_guide():
+    gap = np.random.default_rng(0).normal(size=100)
+    frame = correlated(7, 100, 6, signal=(0.0,))
+    frame = frame.assign(x1=frame.x0 + 1e-6 * gap, y=frame.y + gap)
+    assert agree("y ~ .", frame, 0.03).inclusion[["x0", "x1"]].min() > 0.999
+
+
+def test_many_terms_that_only_work_together():
+    x = np.random.default_rng(0).normal(size=(200, 80))
+    x[:, :6] -= 0.99 * x[:, :6].mean(axis=1, keepdims=True)
+    frame = pd.DataFrame(x[:, :-1]).add_prefix("x").assign(y=x[:, -1] + 40 * x[:, :6].sum(axis=1))
+    assert mv.bma("y ~ .", frame, prior="g").inclusion.iloc[:6].min() > 0.999
+
+
+def test_chains_jump_between_separated_modes():
+    x = np.random.default_rng(1).normal(size=(100, 10))
+    x[:, 3] = x[:, :3].sum(axis=1) - x[:, 4:6].sum(axis=1) + 2e-4 * x[:, 8]
+    frame = pd.DataFrame(x[:, :8]).add_prefix("x").assign(y=x[:, :3].sum(axis=1) + 0.01 * x[:, 9])
+    assert 0.1 < agree("y ~ .", frame, 0.02).inclusion["x3"] < 0.9
+
+
+def test_a_first_prior_that_favours_other_models():
+    agree("y ~ .", correlated(1, 40, 7), 0.04, prior=[mv.GPrior(1e12), mv.GPrior(1)])
+
+
 def test_wide_data_without_dense_matrices(monkeypatch):
     frame = correlated(8, 25, 40, noise=0.5)
     dense = mv.bma("y ~ .", frame, max_terms=3, search=mv.MCMC(0.005))

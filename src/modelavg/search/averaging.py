@@ -22,13 +22,13 @@ from modelavg.families.linear import LinearFitter
 from modelavg.families.mixture import Mixture
 from modelavg.search.chains import Chains
 from modelavg.search.checkpoint import Checkpoint
-from modelavg.search.enumeration import TreeSearch, has_tree
+from modelavg.search.enumeration import TreeSearch
 from modelavg.search.listed import ListedSearch
-from modelavg.search.model_mass import ModelMass
+from modelavg.search.model_mass import ModelMass, has_tree
 from modelavg.search.options import MCMC, Exact
 from modelavg.search.posterior import Posterior, Ranking, join
 from modelavg.search.reservoir import Reservoir
-from modelavg.search.sampling.warm_up import dispersed_starts
+from modelavg.search.sampling.starts import dispersed_starts
 from modelavg.search.tree import MOST_COLUMNS
 
 FEW_MODELS = 256

@@ -19,13 +19,6 @@ from modelavg.search.pruning import Pruning
 _MOST_REFINED = 2000
 
 
-def has_tree(fitter: LinearFitter, mass: ModelMass) -> bool:
-    """A walk carries one determinant, of cross-products that add up column by column."""
-    if fitter.covariance is None:
-        return True
-    return fitter.covariance.ndim == 1 and not (mass.odds.dilution or fitter.prior.adapts)
-
-
 class TreeSearch:
     def __init__(self, fitter: LinearFitter, mass: ModelMass, device: str = "cpu") -> None:
         self._fitter, self._mass, self._walk = fitter, mass, BlockWalk

@@ -8,6 +8,7 @@ import numpy as np
 from modelavg._types import Floats, Ints
 from modelavg.design.rank import Projection, triangle
 from modelavg.design.space import Models, Space
+from modelavg.families.linear import LinearFitter
 from modelavg.priors.models import ModelOdds
 
 
@@ -49,3 +50,10 @@ class ModelMass:
     def _log_determinants(self, columns: Ints) -> Floats:
         upper = triangle(self.plain.residual.T[columns].transpose(0, 2, 1))
         return 2 * np.log(np.maximum(np.abs(np.einsum("mii->mi", upper)), 1e-150)).sum(axis=1)
+
+
+def has_tree(fitter: LinearFitter, mass: ModelMass) -> bool:
+    """Walks and chains carry one determinant, of cross-products that add up by column."""
+    if fitter.covariance is None:
+        return True
+    return fitter.covariance.ndim == 1 and not (mass.odds.dilution or fitter.prior.adapts)

@@ -8,8 +8,7 @@ from numba import config
 from modelavg._errors import InputError
 from modelavg.families.fitter import Fitter
 from modelavg.families.linear import LinearFitter
-from modelavg.search.enumeration import has_tree
-from modelavg.search.model_mass import ModelMass
+from modelavg.search.model_mass import ModelMass, has_tree
 from modelavg.search.tree import MOST_COLUMNS
 
 

@@ -128,6 +128,9 @@ class Guide:
         pace.ravel()[first] = np.where(self.terrain.gram_row[first] < 0, _LEAST_PACE, doubt)
         return replace(self, terrain=self.terrain._replace(pace=pace))
 
+    def score(self, models: Bools) -> Floats:
+        return self.run(models, 1, 1e-9, [0]).scores[:, 0]
+
     def run(self, starts: Bools, n_legs: int, duration: float, seed: list[int]) -> Run:
         models = np.empty((len(starts), n_legs + 1, starts.shape[1]), dtype=bool)
         models[:, 0] = starts

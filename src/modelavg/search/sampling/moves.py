@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from modelavg._types import Bools, Floats
+from modelavg._types import Bools, Floats, Ints
 from modelavg.search.sampling.guide import Guide
 from modelavg.search.sampling.target import Target
 
@@ -31,8 +32,8 @@ class Stretch(NamedTuple):
         *arrays, steps, accepted = zip(*parts, strict=True)
         return Stretch._make([*map(np.concatenate, arrays), sum(steps), np.mean(accepted)])
 
-    def models(self, legs: slice | int = slice(None)) -> Bools:
-        bits = np.unpackbits(self.packed[:, legs], axis=-1, count=self.inclusion.shape[1])
+    def models(self, legs: tuple[slice | int | Ints, ...] = ()) -> Bools:
+        bits = np.unpackbits(self.packed[legs], axis=-1, count=self.inclusion.shape[1])
         return bits.view(bool)
 
 
@@ -41,6 +42,10 @@ class Direct:
     """Averages conditional probabilities, which is far more accurate than counting visits."""
 
     guide: Guide
+
+    @property
+    def guides(self) -> Sequence[Guide]:
+        return [self.guide]
 
     def advance(self, starts: Bools, n_legs: int, duration: float, seed: list[int]) -> Stretch:
         run = self.guide.run(starts, n_legs, duration, seed)
@@ -55,40 +60,52 @@ class Corrected:
 
     The guide's process is reversible, so the rule needs only each end's exact score less its guide
     score (Liu 2001, surrogate transitions). Every third proposal flips a term or two blindly,
-    which keeps the chain moving wherever the guide is badly wrong.
+    which keeps the chain moving wherever the guide is badly wrong. Given `modes`, another third
+    flip the terms in which two of those differ, which jumps from one to the other.
     """
 
-    guide: Guide
+    guides: Sequence[Guide]
     target: Target
     flip_chances: Floats
     """By term, and cumulative."""
+    modes: Bools
 
     def advance(self, starts: Bools, n_legs: int, duration: float, seed: list[int]) -> Stretch:
-        rng, every = np.random.default_rng(seed), np.arange(len(starts))
+        rng = np.random.default_rng(seed)
         current, score = starts.copy(), self.target.score(starts)
         packed = np.empty((len(starts), n_legs, -(-starts.shape[1] // 8)), dtype=np.uint8)
         scores, inclusion = np.empty(packed.shape[:2]), np.zeros(starts.shape)
-        best, highest, steps, accepted = current[score.argmax()].copy(), score.max(), 0, 0.0
+        best, highest, steps, accepted = current[score.argmax()].copy(), score.max(), 0, []
         for leg in range(n_legs):
-            if leg % 3 == 2:
-                proposed, bias = current.copy(), np.zeros(len(starts))
-                one, other = np.searchsorted(self.flip_chances, rng.random((2, len(starts))))
-                proposed[every, one] ^= True
-                proposed[every, other] ^= (rng.random(len(starts)) < 0.5) & (one != other)
+            guided = leg % 3 == 0 or (leg % 3 == 1 and len(self.modes) < 2)
+            if not guided:
+                flips = self._blind if leg % 3 == 2 else self._jumps
+                proposed, bias = current ^ flips(len(starts), rng), np.zeros(len(starts))
                 steps += len(starts)
             else:
-                run = self.guide.run(current, 1, duration, [*seed, leg + 1])
+                guide = self.guides[int(rng.integers(len(self.guides)))]
+                run = guide.run(current, 1, duration, [*seed, leg + 1])
                 proposed, bias = run.models[:, 1], run.scores[:, 1] - run.scores[:, 0]
                 steps += run.steps
             found, moved = score.copy(), (proposed != current).any(axis=1)
             found[moved] = self.target.score(proposed[moved])
             taken = found - bias + rng.standard_exponential(len(starts)) > score
             current[taken], score[taken] = proposed[taken], found[taken]
-            accepted += taken.mean() * (leg % 3 != 2)
+            accepted += [taken.mean()] * guided
             if score.max() > highest:
                 best, highest = current[score.argmax()].copy(), score.max()
             packed[:, leg], scores[:, leg] = np.packbits(current, axis=1), score
             inclusion += current
-        guided = n_legs - n_legs // 3
         means = inclusion / n_legs, np.zeros((len(starts), 0, starts.shape[1]))
-        return Stretch(packed, scores, *means, best[None], steps, accepted / guided)
+        return Stretch(packed, scores, *means, best[None], steps, float(np.mean(accepted)))
+
+    def _blind(self, count: int, rng: np.random.Generator) -> Bools:
+        flips, every = np.zeros((count, len(self.flip_chances)), dtype=bool), np.arange(count)
+        one, other = np.searchsorted(self.flip_chances, rng.random((2, count)))
+        flips[every, other] = rng.random(count) < 0.5
+        flips[every, one] = True
+        return flips
+
+    def _jumps(self, count: int, rng: np.random.Generator) -> Bools:
+        one = rng.integers(len(self.modes), size=count)
+        return self.modes[one] ^ self.modes[one - rng.integers(1, len(self.modes), count)]

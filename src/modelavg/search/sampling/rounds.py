@@ -15,13 +15,15 @@ from modelavg.search.options import MCMC
 from modelavg.search.sampling.inclusion import estimate_inclusion
 from modelavg.search.sampling.moves import Direct, Stretch
 from modelavg.search.sampling.target import Target
-from modelavg.search.sampling.warm_up import Team, warm_up
+from modelavg.search.sampling.warm_up import Team, regroup, warm_up
 
 # Work is counted in terms priced, at roughly 5 ns each. A flip costs this many more.
 _FLIP_WORK = 30
 _LEAST_WORK, _ROUND_WORK, _MOST_WORK = 3e7, 1e9, 4e10
 _FIT_WORK = 2e4  # of one exact score
 _BATCHES = 50
+_PATIENCE, _STUCK = 200, 0.2
+"""After so many legs, chains are stuck if this share of a term's variance lies between them."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ def run_chains(target: Target, options: MCMC, seed: int, workers: Workers) -> Dr
     quiet = replace(workers, progress=False)
     team = warm_up(target, options.chains, options.mc_error, seed, quiet)
     rounds: list[tuple[Stretch, float]] = []
-    growing = _rounds(team, options, rounds, quiet)
+    growing = _rounds(team, target, options, rounds, quiet)
     # The bar counts hundredths of the time that the latest error suggests.
     for _ in replace(workers, threads=1).map(bool, growing, "Sampling", 100):
         pass
@@ -57,14 +59,26 @@ def run_chains(target: Target, options: MCMC, seed: int, workers: Workers) -> Dr
 
 
 def _rounds(
-    team: Team, options: MCMC, rounds: list[tuple[Stretch, float]], workers: Workers
+    team: Team,
+    target: Target,
+    options: MCMC,
+    rounds: list[tuple[Stretch, float]],
+    workers: Workers,
 ) -> Iterator[int]:
     """Appends each round, with the duration of its legs; yields once for each percent done."""
-    direct, (n_chains, n_terms) = isinstance(team.move, Direct), team.models.shape
+    n_chains, n_terms = team.models.shape
     n_draws = int(np.clip(40 / options.mc_error, 2048, 4096 if n_terms > 2000 else 32768))
-    done = work = steps = 0.0
-    more, leg, shown = (8 if direct else 16) * team.duration, team.duration, 0
-    while more > 0:
+    budget, regrouped, shown, finished = options.max_steps or _MOST_WORK, False, 0, False
+    while not finished:
+        if not rounds:
+            direct, leg, done, work, steps = (
+                isinstance(team.move, Direct),
+                team.duration,
+                0.0,
+                0.0,
+                0,
+            )
+            more = (8 if direct else 16) * leg
         # Legs on the guide alone may last any time, so their number is set by the draws wanted.
         n_legs = math.ceil(n_draws / n_chains * more / (done + more) if direct else more / leg)
         team = replace(team, duration=more / n_legs if direct else leg)
@@ -74,14 +88,31 @@ def _rounds(
         work += stretch.steps * (n_terms + _FLIP_WORK) + _FIT_WORK * stretch.scores.size * (
             not direct
         )
-        error = estimate_inclusion(rounds)[1].max()
-        needed = max(1.1 * (error / options.mc_error) ** 2, _LEAST_WORK / max(work, 1) * direct)
-        allowed = (
-            options.max_steps / max(steps, 1) if options.max_steps else _MOST_WORK / max(work, 1)
+        error = estimate_inclusion(rounds)[1]
+        needed = max(
+            1.1 * (error.max() / options.mc_error) ** 2, _LEAST_WORK / max(work, 1) * direct
         )
-        growth = min(max(needed, 1.25), allowed, 1 + _ROUND_WORK / max(work, 1), 1e4)
+        spent = max(steps if options.max_steps else work, 1)
+        allowed = budget / spent
+        # Stuck chains should be noticed before they have used much of the budget.
+        most = 1 + _ROUND_WORK / max(work, 1), max(8, _LEAST_WORK / max(work, 1))
+        more = done * (min(max(needed, 1.25), allowed, *most, 1e4) - 1)
         finished = needed <= 1.1 or allowed <= 1.01 or not steps
-        more = 0 if finished else done * (growth - 1)
         percent = 100 if finished else int(100 / min(needed, allowed))
         yield from range(shown, percent)
         shown = max(shown, percent)
+        ripe = done >= _PATIENCE * leg and work >= _LEAST_WORK / 2 and allowed > 2
+        if ripe and not (finished or regrouped) and _needs_jumps(stretch, error > options.mc_error):
+            team, regrouped, budget = regroup(team, stretch, target, workers), True, budget - spent
+            rounds.clear()
+
+
+def _needs_jumps(stretch: Stretch, unsettled: Bools) -> bool:
+    """Whether chains are stuck apart, and more than one has found the best mode.
+
+    Until then better modes are likely to exist, and jumps would only hide the disagreement.
+    """
+    inclusion = stretch.inclusion[:, unsettled]
+    mean, leader = inclusion.mean(axis=0), inclusion[stretch.scores.max(axis=1).argmax()]
+    stuck = (inclusion.var(axis=0) > _STUCK * mean * (1 - mean)).any()
+    return bool(stuck and (np.abs(inclusion - leader) < 0.5).all(axis=1).sum() > 1)
