@@ -1,5 +1,7 @@
 """What the library raises and warns with."""
 
+from __future__ import annotations
+
 import sys
 import warnings
 from collections.abc import Collection, Iterable
@@ -38,6 +40,11 @@ def warn(message: str) -> None:
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "modelavg":
         level, frame = level + 1, frame.f_back
     warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def quietly() -> warnings.catch_warnings[None]:
+    """A context without `DataWarning`, for rows that another step warns of."""
+    return warnings.catch_warnings(action="ignore", category=DataWarning)
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

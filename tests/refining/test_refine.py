@@ -104,9 +104,22 @@ def test_the_summary_owns_up_to_the_search(fit):
     assert "still improving" in cut_short.diagnostics.notes[-1]
 
 
-def test_the_call_repeats_the_final_average(fit):
-    again = eval(fit.call, {"mv": mv, "data": ROWS})
+def test_the_call_repeats_the_search(tmp_path):
+    fit = mv.refine("y ~ .", ROWS, always="d", max_rounds=2, cv=4, random_state=3)
+    fit.save(tmp_path / "fit.mavg")
+    loaded = mv.load(tmp_path / "fit.mavg")
+    assert (loaded.settings["method"], loaded.settings["formula"]) == ("refine", "y ~ .")
+    assert loaded.best().call == f"{fit.call}.best()"
+    again = eval(loaded.call, {"mv": mv, "data": ROWS})
+    pd.testing.assert_frame_equal(again.path, fit.path)
     np.testing.assert_allclose(again.predict(NEW), fit.predict(NEW))
+    assert "resume=...," in mv.refine("y ~ .", ROWS, resume=fit, max_rounds=1).call
+
+
+def test_missing_rows_are_named_once():
+    with pytest.warns(mv.DataWarning, match="'a'") as caught:
+        mv.refine("y ~ a + b", ROWS.assign(a=ROWS.a.mask(ROWS.index < 3)), max_rounds=1)
+    assert len(caught) == 1
 
 
 def test_resuming_extends_the_path_and_finds_what_more_rows_show():

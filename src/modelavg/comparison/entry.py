@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from modelavg._common import RandomState, resolve_seed
-from modelavg._errors import InputError, check_choice, warn
+from modelavg._errors import InputError, check_choice, quietly, warn
 from modelavg._parallel import Workers, serial_blas
 from modelavg.comparison.held_out import FoldResult, Trial
 from modelavg.comparison.losses import LABELS, Scorer, read_loss
@@ -19,7 +19,7 @@ from modelavg.comparison.methods import ALL_ROUND, read_methods
 from modelavg.comparison.result import Comparison
 from modelavg.comparison.splitting import outer_splits
 from modelavg.comparison.tables import tabulate
-from modelavg.comparison.training import Settings, Training, quietly
+from modelavg.comparison.training import Settings, Training
 from modelavg.comparison.verdict import in_words
 from modelavg.design.response import FAMILIES
 from modelavg.priors.coefficients import PriorArgument, default_prior, resolve_priors
@@ -114,7 +114,7 @@ def compare(
         scorer = Scorer.of(whole.design.sample, family, loss)
         trial = Trial(whole, chosen, splits.folds or (), scorer, level, intervals)
         # One fold at a time: the fits have threads of their own.
-        with quietly():
+        with quietly():  # what is suspect in the data is said once, of all rows
             runs = replace(workers, threads=1).map(trial.run, range(len(trial.folds)), "Folds")
             results = [result for result in runs if result is not None]
         names = [method.name for method in chosen if method.name not in trial.failures]

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from modelavg._errors import DataWarning, InputError
+from modelavg._errors import InputError
 from modelavg._parallel import Workers
 from modelavg._types import Bools, Ints
 from modelavg.design.build import build_design
@@ -129,11 +127,3 @@ def _accepted(variable: Variable, rows: pd.DataFrame) -> Bools:
         halves = rows.iloc[: len(rows) // 2], rows.iloc[len(rows) // 2 :]
         return np.concatenate([_accepted(variable, half) for half in halves])
     return np.ones(len(rows), dtype=bool)
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """What is suspect in the data is said once, of all rows, and not again in every fold."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)
-        yield

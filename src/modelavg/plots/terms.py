@@ -25,7 +25,7 @@ _MOST_NUMBERED = 15
 
 
 def is_stack(fit: Average) -> bool:
-    return fit.settings["method"] != "bma"
+    return fit.settings["method"] == "stack"
 
 
 def weight_name(fit: Average) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from modelavg._bma import bma
 from modelavg._common import RandomState, resolve_seed
-from modelavg._errors import InputError, check_choice
+from modelavg._errors import InputError, check_choice, quietly
 from modelavg._parallel import Workers, serial_blas
 from modelavg._support import Request, check_supported
 from modelavg.design.formula import AllColumns
@@ -90,7 +90,8 @@ def refine(
         "positive": positive,
         "missing": missing,
     }
-    library = Library(formula, data, rows | {"groups": groups}, always, earlier_terms(earlier))
+    with quietly():  # the final average reads the same rows
+        library = Library(formula, data, rows | {"groups": groups}, always, earlier_terms(earlier))
     stacker = Stacker(library, family, cv, seed, Workers.resolve(n_jobs, progress))
     with serial_blas():
         searched = search(library, stacker, resumed_models(library, earlier), max_rounds)
@@ -109,7 +110,12 @@ def refine(
         **rows,
     )
     path = path_table(library, searched.stages, fit, final.terms, earlier)
-    return fit._refined(path, _note(searched))
+    call = {
+        **{"method": "refine", "formula": formula, "resume": resume, "prior": priors},
+        **{"always": always, "max_rounds": max_rounds, "cv": cv, "groups": groups},
+        **{**rows, "random_state": seed},
+    }
+    return fit._refined(path, _note(searched), call)
 
 
 def _note(searched: Searched) -> str:

@@ -360,9 +360,11 @@ class Average:
     _encoder = property(lambda self: self._fit.encoder)
     _outcome = property(lambda self: self._fit.outcome)
 
-    def _refined(self, path: pd.DataFrame, note: str) -> Average:
-        fit = replace(self._fit, problem=self._fit.problem.noted(note))
-        refined = self._of(fit, self._refits, dict(self._singles))
+    def _refined(self, path: pd.DataFrame, note: str, call: Mapping[str, Any]) -> Average:
+        sources = settings.as_sources(call)
+        fit = replace(self._fit, problem=self._fit.problem.noted(note), call=sources)
+        singles = {which: replace(one, call=sources) for which, one in self._singles.items()}
+        refined = self._of(fit, self._refits, singles)
         refined.path = path
         return refined
 

@@ -38,7 +38,7 @@ class Fitted:
     priors: tuple[Prior, ...]
     outcome: Outcome
     call: Mapping[str, str]
-    """The formula and the keywords that made it, each as Python source."""
+    """As Python source: the formula and the keywords that made it, and `refine` as `method`."""
 
     @property
     def scaling(self) -> Scaling:

@@ -16,7 +16,7 @@ from modelavg.priors.coefficients import NAMED, Prior
 from modelavg.priors.models import Uniform
 from modelavg.result.fitted import Fitted
 
-_BY_ROW = ("precision", "counts", "offset", "trials", "groups", "cv")
+_DATA = ("precision", "counts", "offset", "trials", "groups", "cv", "resume")
 _MOST_NUMBERS = 400
 _NOT_KEPT = "..."
 
@@ -24,7 +24,7 @@ _NOT_KEPT = "..."
 def as_sources(call: Mapping[str, Any]) -> dict[str, str]:
     """Each argument that was given, as Python. Values for each row are data, and are not kept."""
     return {
-        keyword: _NOT_KEPT if keyword in _BY_ROW and _is_data(value) else _source(value)
+        keyword: _NOT_KEPT if keyword in _DATA and _is_data(value) else _source(value)
         for keyword, value in call.items()
         if value is not None
     }
@@ -44,7 +44,8 @@ def as_call(function: str, sources: Mapping[str, str]) -> str:
 
 def call_text(fit: Fitted) -> str:
     single = f".{fit.outcome.chosen_as}()" if fit.outcome.chosen_as else ""
-    return as_call(fit.outcome.method, fit.call) + single
+    sources = {keyword: source for keyword, source in fit.call.items() if keyword != "method"}
+    return as_call(settings(fit)["method"], sources) + single
 
 
 def _is_data(value: object) -> bool:
