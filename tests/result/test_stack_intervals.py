@@ -193,3 +193,11 @@ def test_without_data_keeps_only_what_was_worked_out():
     data.iloc[:] = 0.0
     assert_frame_equal(fit.predict_interval(NEW), expected)
     assert_frame_equal(fit.without_data().predict_interval(NEW), expected)
+
+
+def test_the_bootstrap_shows_the_noise_in_a_level_of_one_row():
+    frame = correlated(5, 60, 1).assign(f=["rare"] + ["a", "b"] * 29 + ["a"])
+    fit = mv.stack("y ~ x0 + f", frame, models="full")
+    lower, upper = fit.coef_interval().loc["f[T.rare]"]
+    classical = mv.bma("y ~ x0 + f", frame, models="full", prior="bic").coef["sd"]["f[T.rare]"]
+    assert upper - lower == pytest.approx(2 * 1.96 * classical, rel=0.2)

@@ -7,7 +7,7 @@ and the draws have the same columns and candidates as the fit.
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from modelavg._types import Floats
 from modelavg.priors.coefficients import Prior
 from modelavg.result import tables
 from modelavg.result.fitted import Fitted
+from modelavg.result.hidden_noise import hidden_noise
 from modelavg.result.resampling import Predictor, Refit, Training
 from modelavg.search.posterior import Ranking
 
@@ -58,10 +59,14 @@ def bootstrap(
     if len(failed) > _MOST_FAILED * draws:
         raise InputError(f"{len(failed)} of {draws} bootstrap fits failed. {failed[0]}")
     by_fit = zip(*(result for result in results if isinstance(result, list)), strict=True)
-    return [
-        Bootstrap(predictors, np.array(terms), np.array(models))
-        for predictors, terms, models in (zip(*kept, strict=True) for kept in by_fit)
-    ]
+    found = []
+    for fit, kept in zip(fits, by_fit, strict=True):
+        predictors, terms, models = zip(*kept, strict=True)
+        rng = np.random.default_rng([training.seed, 3])
+        noise = hidden_noise(fit, training.problem, len(predictors), rng)
+        moved = [replace(one, mean=one.mean + e) for one, e in zip(predictors, noise, strict=True)]
+        found.append(Bootstrap(moved, np.array(terms), np.array(models)))
+    return found
 
 
 def coefficient_limits(fit: Fitted, drawn: Bootstrap, level: float) -> Floats:
