@@ -117,3 +117,11 @@ def test_solving_imports_no_heavy_library():
         "assert not {'pandas', 'sklearn', 'scipy.optimize', 'scipy.stats'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_masked_cells_and_unsquarable_scales_are_refused():
+    with pytest.raises(InputError, match=r"masked.*row 1, column 0"):
+        log_score(np.ma.masked_equal([[-1.0, -2.0], [-9.0, -1.0]], -9))
+    for scale in (1e-200, 1e200):
+        with pytest.raises(InputError, match="Rescale"):
+            least_squares(scale * np.eye(3, 2), scale * np.ones(3))

@@ -70,6 +70,8 @@ def _as_floats(argument: str, data: Any, names: Names) -> Floats:
         values = np.asarray(data)
     except ValueError as error:
         raise InputError(f"{argument} must have rows of equal length.") from error
+    if np.ma.is_masked(data):
+        _refuse(argument, values, np.ma.getmaskarray(data), "have no masked cells", names)
     if values.dtype.kind in "biuf":
         return values.astype(float, copy=False)
     if values.dtype.kind not in "OUS" or values.ndim not in (1, 2):

@@ -40,6 +40,11 @@ def least_squares(
     """
     check_choice("constraint", constraint, CONSTRAINTS)
     values, names, response, repeats = read_predictions(predictions, y, counts)
+    size = float(np.abs(response).max() or max(values.max(), -values.min()))
+    if size and not 1e-100 < size < 1e100:
+        raise InputError(
+            f"Values near {size:.0e} cannot be squared. Rescale y and the predictions."
+        )
     return replace(solve_squares(values, response, constraint, repeats), names=names)
 
 
