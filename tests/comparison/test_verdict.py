@@ -9,7 +9,7 @@ from scipy import stats
 from sklearn.svm import SVC
 
 import modelavg as mv
-from modelavg.comparison.uncertainty import between_folds
+from modelavg.comparison.uncertainty import between_folds, most_between_folds
 from modelavg.comparison.verdict import standings
 
 
@@ -40,6 +40,27 @@ def test_the_measured_overlap_is_the_covariance_of_the_folds():
         measured.append(between_folds(cross[None])[0, 0])
     assert np.var(totals) == pytest.approx(2 * np.mean(own), rel=0.15)
     assert np.mean(measured) == pytest.approx(np.mean(own), rel=0.15)
+
+
+@pytest.mark.parametrize("count", [3, 4])
+def test_the_bound_for_few_folds_is_reached_where_folds_share_everything(count):
+    rng, size = np.random.default_rng(0), 25
+    totals, bounds = [], []
+    for y in rng.normal(size=(3000, count, size)):
+        trained = (y.sum() - y.sum(axis=1)) / (count - 1)
+        totals.append(trained @ y.sum(axis=1))
+        bounds.append(most_between_folds(np.outer(trained, y)[None])[0, 0])
+    assert np.mean(bounds) == pytest.approx(np.var(totals) / 2, rel=0.2)
+
+
+@pytest.mark.parametrize("groups", [None, np.arange(200) // 2])
+def test_few_folds_do_not_blur_a_steady_difference(groups):
+    x, noise = np.random.default_rng(0).normal(size=(2, 200))
+    rows, methods = {"x": x, "y": x + noise}, ["full", "intercept"]
+    result = mv.compare("y ~ x", rows, methods, 3, groups=groups, intervals=False)
+    gains = result.losses["intercept"] - result.losses["full"]
+    gains = gains if groups is None else gains.groupby(groups).mean()
+    assert 1 < result.table.difference_se["intercept"] / gains.sem() < 1.1
 
 
 def test_equally_good_models_seldom_have_a_winner():

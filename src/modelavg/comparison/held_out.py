@@ -16,7 +16,7 @@ from modelavg.comparison import fits
 from modelavg.comparison.losses import Scorer
 from modelavg.comparison.methods import Method
 from modelavg.comparison.training import Training
-from modelavg.comparison.uncertainty import LEAST_FOLDS
+from modelavg.comparison.uncertainty import LEAST_FOLDS, independent_units
 from modelavg.design.frames import Frame
 from modelavg.holdout.splits import Split, training_rows
 from modelavg.result.average import Average
@@ -34,7 +34,7 @@ class Predicted(NamedTuple):
     limits: Floats
     """By held-out row: lower and upper, or NaN where they were not computed."""
     cross: Floats
-    """By fold: the summed loss on its rows, or NaN where that was not measured."""
+    """By `Trial._part_of`: the summed loss on its rows, or NaN where that was not measured."""
 
 
 class _Rows(NamedTuple):
@@ -107,28 +107,31 @@ class Trial:
 
     @cached_property
     def measures_overlap(self) -> bool:
-        """It can be, if the folds divide the rows and each trains on all the others."""
+        """It can be, if over two folds divide the rows and each trains on all the others."""
         return (
-            LEAST_FOLDS <= len(self.folds) <= _MOST_CROSSED
+            2 < len(self.folds) <= _MOST_CROSSED
             and all(split.train is None for split in self.folds)
             and np.array_equal(np.sort(self._held), np.arange(len(self.whole.frame)))
         )
 
     @cached_property
-    def _fold_of(self) -> Ints:
+    def _part_of(self) -> Ints:
+        """By row: its fold or, where those are too few to measure by, its independent unit."""
+        if len(self.folds) < LEAST_FOLDS:
+            return independent_units(np.arange(len(self._held)), self.whole.design.groups, None)
         sizes = [len(split.test) for split in self.folds]
         return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(self._held)]
 
     def _judge(self, fit: Any, new: _Rows, seen: _Rows) -> Predicted:
         """`seen` starts with the `new` rows, and any others in it were trained on."""
-        cross = np.full(len(self.folds) * self.measures_overlap, np.nan)
+        cross = np.full(self._part_of.max() + 1 if self.measures_overlap else 0, np.nan)
         limits = np.full((n_held := len(new.positions), 2), np.nan)
         if not isinstance(fit, Average):  # it may interpolate, so its training losses say nothing
             return Predicted(self._predict(fit, new), limits, cross)
         mean, rows = self._predict(fit, seen), seen.positions
         if self.measures_overlap:
             losses = self.scorer.weight[rows] * self.scorer.losses(rows, mean)
-            cross = np.bincount(self._fold_of[rows], losses, len(self.folds))
+            cross = np.bincount(self._part_of[rows], losses, len(cross))
         if self._wants_intervals(fit):
             some = np.arange(n_held) % -(-len(self._held) // _MOST_INTERVALS) == 0
             given = self._per_row(new.positions[some], "offset", "precision", "trials")

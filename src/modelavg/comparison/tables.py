@@ -10,7 +10,13 @@ import pandas as pd
 
 from modelavg._types import Floats
 from modelavg.comparison.held_out import FoldResult, Trial
-from modelavg.comparison.uncertainty import Scores, between_folds, independent_units
+from modelavg.comparison.uncertainty import (
+    LEAST_FOLDS,
+    Scores,
+    between_folds,
+    independent_units,
+    most_between_folds,
+)
 from modelavg.comparison.verdict import standings
 
 
@@ -73,4 +79,6 @@ def _overlap(trial: Trial, folds: Sequence[FoldResult], names: list[str]) -> Flo
     if not trial.measures_overlap:
         return np.full((len(names), len(names)), np.nan)
     cross = np.array([[fold.by_method[name].cross for fold in folds] for name in names])
+    if len(trial.folds) < LEAST_FOLDS:
+        return most_between_folds(cross)
     return between_folds(cross[..., [fold.number for fold in folds]])

@@ -4,7 +4,7 @@ Each fold's rows train the other folds' fits, so the folds' losses are correlate
 that independent rows would give is too small (Bengio and Grandvalet 2004). What it lacks is the sum
 over pairs of folds of (how much fold j moves the loss on fold k) x (how much k moves that on j).
 To first order that is at most the variance itself. Where the moves were measured, their sum is
-added, within those bounds; elsewhere the variance is doubled.
+added, within those bounds; with few folds, a bound on it; elsewhere the variance is doubled.
 """
 
 from __future__ import annotations
@@ -47,6 +47,15 @@ def between_folds(cross: Floats) -> Floats:
     for axis in (1, 2) * 4:  # take out each fold's own level, and each fit's
         moves = (moves - moves.sum(axis=axis, keepdims=True) / (count - 1)) * others
     return np.einsum("akj,bjk->ab", moves, moves) * (count - 1) / (count - 3)
+
+
+def most_between_folds(cross: Floats) -> Floats:
+    """A bound on `between_folds`, from a `cross` whose last axis is the independent units.
+
+    Folds can share only that part of a unit's loss which changes from fit to fit.
+    """
+    moves = cross - cross.mean(axis=1, keepdims=True)
+    return np.einsum("aki,bki->ab", moves, moves)
 
 
 @dataclass(frozen=True)
