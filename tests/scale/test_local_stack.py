@@ -72,3 +72,11 @@ def test_the_guide_prices_each_flip_as_a_refit_would():
         (errors(terms) - errors(terms ^ flip)) @ dual[:30] for flip in np.eye(6, dtype=bool)
     ]
     assert_allclose(guide._gains(terms, dual), expected, atol=1e-6)
+
+
+def test_terms_that_only_work_together():
+    gap = np.random.default_rng(0).normal(size=80)
+    frame = correlated(7, 80, 12, signal=(0.0,))
+    frame = frame.assign(x1=frame.x0 + 0.01 * gap, y=frame.y + 2 * gap)
+    fit = mv.stack("y ~ .", frame, prior="flat", max_terms=5, search="local")
+    assert fit.term_weight[["x0", "x1"]].min() > 0.9

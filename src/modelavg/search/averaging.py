@@ -28,7 +28,7 @@ from modelavg.search.model_mass import ModelMass, has_tree
 from modelavg.search.options import MCMC, Exact
 from modelavg.search.posterior import Posterior, Ranking, join
 from modelavg.search.reservoir import Reservoir
-from modelavg.search.sampling.starts import dispersed_starts
+from modelavg.search.starts import dispersed_starts
 from modelavg.search.tree import MOST_COLUMNS
 
 FEW_MODELS = 256

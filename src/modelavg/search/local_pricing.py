@@ -10,11 +10,13 @@ import numpy as np
 from modelavg._parallel import Workers
 from modelavg._types import Bools
 from modelavg.design.problem import Problem
+from modelavg.families.linear import regress_out_base
 from modelavg.holdout.scores import HeldOut
 from modelavg.search.neighbours import Neighbours
 from modelavg.search.posterior import Ranking
 from modelavg.search.pricing import Duals
 from modelavg.search.stacking import ListPricer
+from modelavg.search.starts import needed_in_full_model
 
 _NARROW, _BROAD = 1, 64
 """How many neighbours of each model are scored: at first, and once progress stalls."""
@@ -29,6 +31,7 @@ class LocalPricer:
         self._space, self._held_out = problem.space, held_out
         self._neighbours, self._objective = Neighbours(problem), math.inf
         self._best: Bools = problem.space.model([]).terms[0]
+        self._needed = needed_in_full_model(problem.space, regress_out_base(problem), problem.n)
         self._passes, self._was_broad = 0, False
 
     def price(self, duals: Duals, most: int, workers: Workers) -> tuple[Ranking, Ranking]:
@@ -53,6 +56,8 @@ class LocalPricer:
         dual = np.append(used.score, 0) @ np.array([near.errors(start) for start in starts])
         walks = [near.climb(start, dual, breadth) for start in np.unique(starts, axis=0)]
         walks += [near.climb(self._best, None, breadth), self._best[None]]
+        if self._passes == 1:
+            walks += [near.climb(self._needed, None, breadth), self._needed[None]]
         if space.allows(full := ~starts[-1:]).all():  # a strong prior may suit it, unlike the guide
             walks.append(full)
         distinct = {terms.tobytes(): terms for terms in np.concatenate(walks)}

@@ -17,8 +17,8 @@ from modelavg.search.bound_kernel import Budget
 from modelavg.search.model_mass import ModelMass
 from modelavg.search.options import DEFAULT_TOLERANCE
 from modelavg.search.sampling.guide import Guide
-from modelavg.search.sampling.starts import dispersed_starts
 from modelavg.search.sampling.target import Target, distinct
+from modelavg.search.starts import dispersed_starts
 
 MOST_TERMS = 128
 _WORTHWHILE = 1 << 22  # at the default tolerance, fewer models are as quickly scored

@@ -17,8 +17,8 @@ from modelavg.families.linear import LinearFitter
 from modelavg.search.model_mass import has_tree
 from modelavg.search.sampling.guide import Guide
 from modelavg.search.sampling.moves import Corrected, Direct, Stretch
-from modelavg.search.sampling.starts import dispersed_starts, needed_in_full_model
 from modelavg.search.sampling.target import Target, distinct
+from modelavg.search.starts import dispersed_starts, needed_in_full_model
 
 _LEG = 2.0
 """In this time a term that is in leaves about twice."""
@@ -102,7 +102,7 @@ def _scout(target: Target, fitter: Fitter, starts: Bools, seed: int, workers: Wo
     mass, every = target.mass, np.arange(len(starts))
     space, linear = mass.space, not isinstance(fitter, GlmFitter)
     n_rows = fitter.rows.problem.n if isinstance(fitter, GlmFitter) else fitter.evidence.n
-    needed = needed_in_full_model(space, fitter.plain, n_rows - len(fitter.plain.root))
+    needed = needed_in_full_model(space, fitter.plain, n_rows)
     guide = Guide.of(fitter, mass)
     team = Team(Direct(guide), starts, _LEG, 4, (seed, 1))
     models, scores, heat = np.zeros_like(starts), target.score(starts[:1] & False), 0.0
@@ -119,7 +119,8 @@ def _scout(target: Target, fitter: Fitter, starts: Bools, seed: int, workers: Wo
         scores, heat = np.maximum(scores, exact.max(axis=1)), heat + inclusion
         if not linear or len(guide.terrain.gram) < space.n_columns:
             guide = Guide.of(fitter, mass, models[scores.argmax()], np.asarray(heat))
-        room = int(1.5 * (tried @ space.widths).max() + space.widths.max())
+        largest = max((stretch.models() @ space.widths).max(), (models @ space.widths).max())
+        room = int(1.5 * largest + space.widths.max())
         guide = guide.with_room(room).paced(inclusion)
         team = replace(team, move=Direct(guide), models=models.copy())
     misfit = np.column_stack([exact - stretch.scores, scores - guide.score(models)])
