@@ -116,6 +116,15 @@ def test_the_call_repeats_the_search(tmp_path):
     assert "resume=...," in mv.refine("y ~ .", ROWS, resume=fit, max_rounds=1).call
 
 
+def test_the_runners_up_raise_no_alarm(fit):
+    assert fit.checks(ROWS).ok.all()
+
+
+def test_rows_without_a_group_leave_only_the_stacks():
+    groups = np.where(ROWS.index < 10, np.nan, ROWS.index // 5)
+    assert list(mv.refine("y ~ a + b", ROWS, groups=groups, max_rounds=1).path.rows) == [140, 150]
+
+
 def test_missing_rows_are_named_once():
     with pytest.warns(mv.DataWarning, match="'a'") as caught:
         mv.refine("y ~ a + b", ROWS.assign(a=ROWS.a.mask(ROWS.index < 3)), max_rounds=1)

@@ -29,6 +29,8 @@ def path_table(
         return tuple(term.text for term in library.ordered(terms))
 
     steps: list[tuple[str, int, Iterable[Term], Iterable[Term], float]] = []
+    # Only the stacks lose the rows that have no group.
+    n_rows = {"stack": len(library.design.rows), "bma": fit._problem.n_rows}
     for stage in stages:
         heaviest, kept = stage.region[0], union(stage.region)
         steps.append(
@@ -45,7 +47,7 @@ def path_table(
         now = texts(terms)
         records.append(
             {
-                "rows": len(library.design.rows),
+                "rows": n_rows[method],
                 "method": method,
                 "models": n_models,
                 "terms": now,

@@ -24,6 +24,7 @@ from modelavg.design.scaling import row_weights
 from modelavg.families.links import LINKS
 from modelavg.result.fitted import Fitted
 from modelavg.result.resampling import Predictor
+from modelavg.result.settings import settings
 from modelavg.search.default_list import LOG_MODELS_PER_ROW
 
 _MOST_COLUMNS = 2000
@@ -55,7 +56,9 @@ def _examined(fit: Fitted) -> tuple[Ints, str]:
     free = fit.used_columns[problem.free] + problem.design.intercept
     # Two codings of one factor in a list of formulas are dependent without being a fault.
     recoded = problem.kind == "written" and problem.dependent_columns
-    if len(free) <= min(problem.dof - 1, _MOST_COLUMNS) and not recoded:
+    # Nor is it one that `refine` lists several shapes of one curve, most with little weight.
+    refined = settings(fit)["method"] == "refine"
+    if len(free) <= min(problem.dof - 1, _MOST_COLUMNS) and not (recoded or refined):
         return np.append(base, free), "all columns"
     heaviest = np.flatnonzero(fit.outcome.top.models.columns[0]) + problem.n_base
     return np.append(base, heaviest), "the heaviest model"
