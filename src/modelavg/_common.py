@@ -120,6 +120,8 @@ def _no_mode(problem: Problem, error: NoModeError) -> str:
             f"The offset runs from {offset.min():.4g} to {offset.max():.4g}, which no fit can "
             "follow. It is added to the linear predictor, so give the log of an exposure."
         )
+    if names == []:  # only in a simulation: the entry points refuse such data
+        return f"{problem.design.response!r} is the same in every row, so there is nothing to fit."
     way_out = "Use a proper prior, such as the default or Normal(1)"
     if names is None:
         held = listing(np.compress(error.columns, problem.free_names).tolist())

@@ -120,7 +120,7 @@ def test_formulas_may_call_the_users_functions_on_any_thread():
         ({"truth": Truth("y ~ 1", Decay(0.5))}, "at least one term"),
         ({"truth": Truth("y ~ x1", noise=2), "family": "binomial"}, "noise is only"),
         ({"truth": Truth("y ~ x1", 40), "family": "poisson"}, "smaller coefficients"),
-        ({"truth": Truth("y ~ x1", [0], intercept=-30), "family": "binomial"}, "replication 0"),
+        ({"truth": Truth("y ~ x1", [0], intercept=-30), "family": "binomial"}, "0.*same in every"),
         ({"covariates": Covariates(3, -0.9)}, "not positive definite"),
         ({"covariates": Covariates(2, [[1, 0.2], [0.3, 1]])}, "symmetric 2 x 2"),
         ({"methods": ["lasso"]}, "methods must hold"),
