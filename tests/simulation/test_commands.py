@@ -29,6 +29,11 @@ def written(tmp_path):
     return write
 
 
+def test_errors_name_the_key_of_the_file(written):
+    result = command("simulate", written(SMALL + 'methods = { a = { kind = "stack", cv = 21 } }'))
+    assert result.stderr.startswith("Error: cv must be at most")
+
+
 def test_a_file_declares_what_python_does(written):
     text = """
         n = 30

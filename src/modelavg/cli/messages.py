@@ -38,15 +38,16 @@ def tell(message: str) -> None:
 
 
 @contextmanager
-def reporting() -> Iterator[None]:
-    """Turn warnings and expected errors into one line each."""
+def reporting(*, as_options: bool = True) -> Iterator[None]:
+    """Turn warnings and expected errors into one line each, with keywords named `as_options`."""
+    worded = _in_shell_words if as_options else str
     with warnings.catch_warnings():
         warnings.simplefilter("always", DataWarning)
-        warnings.showwarning = lambda message, *where: tell(f"Warning: {_in_shell_words(message)}")
+        warnings.showwarning = lambda message, *where: tell(f"Warning: {worded(message)}")
         try:
             yield
         except (InputError, ConvergenceError, MemoryError, OSError) as error:
-            tell(f"Error: {_in_shell_words(error) or 'Out of memory.'}")
+            tell(f"Error: {worded(error) or 'Out of memory.'}")
             raise typer.Exit(_BAD_INPUT if isinstance(error, InputError) else _FAILED) from error
 
 

@@ -40,7 +40,7 @@ def simulate(
       modelavg simulate examples/study.toml
       modelavg simulate study.toml --reps 10000 --deciles x2 --out results
     """
-    with reporting():
+    with reporting(as_options=False):  # a study file's keys are the library's keywords
         from modelavg import simulation
         from modelavg.cli.results import show_table
         from modelavg.simulation.methods import DEFAULT, resolve_methods
