@@ -117,3 +117,22 @@ def test_a_failed_save_leaves_the_old_file(term, tmp_path):
     with pytest.raises(mv.InputError, match=r"cannot be saved.*Make that term a column"):
         mv.bma(f"y ~ {term}", CRIME).save(tmp_path / "fit")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize(
+    ("part", "key", "value"),
+    [
+        ("terms", "columns", []),
+        ("variables", "levels", []),
+        ("variables", "levels", [[], "a"]),
+        ("variables", "code", None),
+    ],
+)
+def test_an_encoding_must_fit_together(edited, part, key, value):
+    def change(document, _):
+        entries = document["encoding"][part]
+        for entry in entries.values() if part == "variables" else entries:
+            entry[key] = value
+
+    with pytest.raises(mv.InputError, match="damaged"):
+        edited("transforms", change)

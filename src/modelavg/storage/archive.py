@@ -118,6 +118,10 @@ class Field:
         self.require(type(self.value) in (int, float), "be a number")
         return float(self.value)
 
+    def positive(self) -> float:
+        self.require((number := self.number()) > 0, "be above 0")
+        return number
+
     def array(self) -> np.ndarray:
         content = self._archive.read(self["array"].text())
         return np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)

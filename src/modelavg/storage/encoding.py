@@ -70,6 +70,8 @@ def read_encoding(field: Field) -> tuple[Encoder, Design]:
         classes=response.levels,
         notes=(),
     )
+    owned = {column for term in design.terms for column in term.columns}
+    field["terms"].require(len(owned) == width, "hold every column between them")
     return Encoder(variables, recipes, arguments, response), design
 
 
@@ -90,10 +92,13 @@ def _read_variable(field: Field) -> Variable:
     name, inputs = field["name"].text(), field["inputs"].texts()
     field["inputs"].require(inputs, "name a column")
     code = field["code"].optional(Field.text)
+    levels = field["levels"].optional(lambda levels: tuple(map(read_value, levels)))
+    field["levels"].require(levels is None or len(set(levels)) == len(levels) > 0, "be distinct")
+    field["basis"].require(code or field["basis"].value is None, "come with code")
     return Variable(
         Expression(name, inputs) if code is None else read_expression(name, inputs, code),
         states=dict(read_value(field["learnt"]) or {}),
-        levels=field["levels"].optional(lambda levels: tuple(map(read_value, levels))),
+        levels=levels,
         fields=field["basis"].optional(Field.texts),
         rowwise=field["rowwise"].flag(),
     )

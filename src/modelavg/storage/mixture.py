@@ -72,5 +72,5 @@ def _read_group(field: Field, n_columns: int) -> Components:
         model=model,
         weight=field["weight"].floats(len(model)),
         factors=field["factors"].floats(len(model), 4),
-        dof=field["dof"].number(),
+        dof=field["dof"].positive(),
     )

@@ -75,7 +75,7 @@ def _read_calibration(field: Field, fit: Fitted) -> Calibration:
         mass=field["mass"].floats(len(scores)),
         starts=field["starts"].starts(len(scores), len(predictors) or 1),
         n_rows=field["rows"].count(),
-        n_effective=field["effective_rows"].number(),
+        n_effective=field["effective_rows"].positive(),
     )
 
 
