@@ -42,13 +42,13 @@ def show_comparison(comparison: "Comparison", as_json: bool) -> None:
         "settings": comparison.settings,
         "notes": comparison.notes,
     }
-    _print(_json(members))
+    show_json(members)
 
 
 def show_weights(found: "Weights", as_json: bool) -> None:
     by_model = pd.Series(found.weights, found.names)
     if as_json:
-        _print(_json({"weights": by_model, "objective": found.objective, "gap": found.gap}))
+        show_json({"weights": by_model, "objective": found.objective, "gap": found.gap})
         return
     heaviest_first = by_model.sort_values(key=abs, ascending=False, kind="stable")
     rows = [(name, f"{weight:.4f}") for name, weight in heaviest_first.items()]
@@ -71,6 +71,10 @@ def show_table(table: pd.DataFrame, as_json: bool, path: str | None) -> None:
     else:
         sys.stdout.buffer.write(text.encode())
         sys.stdout.buffer.flush()
+
+
+def show_json(value: Any) -> None:
+    _print(_json(value))
 
 
 def _print(text: str) -> None:

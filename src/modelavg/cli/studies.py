@@ -1,7 +1,6 @@
 """The verbs `simulate` and `reproduce`."""
 
 import io
-from json import dumps
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,7 +41,7 @@ def simulate(
     """
     with reporting(as_options=False):  # a study file's keys are the library's keywords
         from modelavg import simulation
-        from modelavg.cli.results import show_table
+        from modelavg.cli.results import show_json, show_table
         from modelavg.simulation.methods import DEFAULT, resolve_methods
         from modelavg.simulation.study_file import read_study
 
@@ -57,7 +56,7 @@ def simulate(
         if deciles is not None:
             tables["deciles"] = study.deciles(deciles, baseline)
         if json:
-            print(dumps({name: _records(table) for name, table in tables.items()}), flush=True)
+            show_json({name: table.to_dict("records") for name, table in tables.items()})
         else:
             print(study.summary(baseline, deciles), flush=True)
         for kind, table in tables.items() if out else ():
@@ -89,7 +88,7 @@ def reproduce(
       modelavg reproduce zulj --reps 200 --out results
     """
     with reporting():
-        from modelavg.cli.results import show_table
+        from modelavg.cli.results import show_json, show_table
         from modelavg.simulation.papers import PAPERS, reproductions
         from modelavg.simulation.papers.tables import as_markdown
 
@@ -102,7 +101,7 @@ def reproduce(
             paper, only, **_given(replications, seed, jobs, progress)
         ):
             name, text = records.study.iloc[0], as_markdown(study, records)
-            found += _records(records)
+            found += records.to_dict("records")
             if not json:
                 print(text, flush=True)
             if out:
@@ -114,7 +113,7 @@ def reproduce(
                 figure = (study.along, study.lines, study.title, study.measure)
                 _save_figure(draw_reproduction(records, *figure, _axes()), f"{out}/{name}.png")
         if json:
-            print(dumps(found), flush=True)
+            show_json(found)
 
 
 def _given(*values: Any) -> dict[str, Any]:
@@ -133,12 +132,6 @@ def _prepared(folder: str | None, probe: str) -> Path | None:
         raise InputError(f"--out {folder!r} cannot be a folder: {error.strerror}.") from error
     check_writable(path / probe)
     return path
-
-
-def _records(table: Any) -> list[dict[str, Any]]:
-    """JSON has no NaN or infinity."""
-    finite = table.notna() & ~table.isin([float("inf"), float("-inf")])
-    return table.astype(object).where(finite, None).to_dict("records")
 
 
 def _axes() -> Any:
