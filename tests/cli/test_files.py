@@ -161,6 +161,8 @@ def test_ambiguous_files_are_refused(refusal, shop, write, message):
         ("5 March 2024", "6 March 2024"),
         ("Jan-24", "Feb-24"),
         ("2024-01", "2024-02"),
+        ("2024Q1", "2024Q2"),
+        ("Q1 2024", "Q2 2024"),
         ("09:30", "10:30"),
     ],
 )
@@ -247,3 +249,28 @@ def test_the_librarys_messages_count_rows_as_the_file_does(refusal, shop):
 )
 def test_bad_reading_options(refusal, shop, option, message):
     assert message in refusal(*BMA, option, text=csv(shop))
+
+
+@pytest.mark.parametrize("cells", [("5.6", "17.25"), ("0.125", "0.250"), ("1.2.2020", "15.3.2020")])
+def test_a_thousands_mark_counts_only_between_groups(refusal, shop, cells):
+    text = csv(shop.assign(price=cells * 9), sep=";", decimal=",")
+    marks = ("--sep=;", "--thousands=.", "--decimal=,")
+    assert f"Column 'price' has {cells[0]!r}" in refusal(*BMA, *marks, text=text)
+
+
+@pytest.mark.parametrize(("cell", "mark"), [("12,34,567", ","), ("1\xa0234\u202f567", " ")])
+def test_other_groupings(fitted, shop, cell, mark):
+    got = fitted(*BMA, "--thousands", mark, text=with_cell(shop, "income", cell))
+    shop.loc[3, "income"] = 1234567
+    assert_same(got, mv.bma(FORMULA, shop))
+
+
+def test_a_compared_formula_has_its_columns_checked(refusal, shop):
+    options = ("compare", "-", "--formula", "sales ~ price", "--method", "sales ~ region")
+    assert "--merge-labels" in refusal(*options, text=with_cell(shop, "region", "NORTH"))
+
+
+def test_a_number_that_means_missing_is_found_among_text(fitted, shop):
+    text = with_cell(shop, "price", "-9,999.00")
+    got = fitted(*BMA, "--thousands=,", "--na=-9999", text=text)
+    assert_same(got, mv.bma(FORMULA, shop.drop(3)))

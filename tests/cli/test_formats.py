@@ -122,3 +122,11 @@ def test_parquet_without_its_extra(refusal, monkeypatch):
 )
 def test_wrong_formats(refusal, arguments, message):
     assert message in refusal("bma", *arguments.split(), "--target", "y")
+
+
+@pytest.mark.parametrize("label", ["North ", "NORTH"])
+def test_categories_are_checked_as_other_labels_are(gives, refusal, shop, label):
+    untidy = shop.region.mask(shop.index == 1, label).astype("category")
+    shop.assign(region=untidy).to_parquet("shop.parquet")
+    assert "--merge-labels" in refusal("bma", "shop.parquet", "--target", "sales")
+    gives(shop, "shop.parquet", "--merge-labels")

@@ -136,3 +136,7 @@ def test_kept_text_cannot_become_a_formula(command, fitted, shop, folder):
 def test_refusals(refusal, shop, text, options, message):
     saved("sales ~ price + region", shop)
     assert message in refusal("predict", "fit", "-", *options.split(), text=text)
+
+
+def test_csv_is_not_written_under_another_formats_name(refusal):
+    assert "writes CSV, not .xlsx" in refusal("predict", "fit", "new.csv", "--out", "out.xlsx")

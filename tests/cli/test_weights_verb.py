@@ -57,3 +57,9 @@ def test_options_reach_the_rule(fitted, options, rule):
 )
 def test_refusals(refusal, options, text, message):
     assert message in refusal("weights", "-", *options.split(), text=text)
+
+
+def test_a_first_row_of_numbers_is_not_a_header(refusal, fitted):
+    options, rows = ("weights", "-", "--method", "log-score"), "-1.5,-0.7\n-0.2,-2.5\n-1.1,-0.9\n"
+    assert "Add a row above it" in refusal(*options, text=rows)
+    assert list(fitted(*options, text="0,1\n" + rows)["weights"]) == ["0", "1"]

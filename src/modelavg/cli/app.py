@@ -186,11 +186,14 @@ def predict(
       modelavg predict sales.fit new.csv --keep shop --interval --out forecast.csv
     """
     with reporting():
+        from modelavg.cli.formats import check_not_misnamed
         from modelavg.cli.paths import check_outputs
         from modelavg.cli.predict import predictions
         from modelavg.cli.results import show_table
 
         check_outputs({"--out": out}, [model, source.file])
+        if out is not None and not json:
+            check_not_misnamed(out)
         show_table(predictions(modelavg.load(model), source, predicting), json, out)
 
 

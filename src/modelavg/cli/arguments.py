@@ -42,7 +42,10 @@ def prepare(source: Source, columns: Columns, fitting: Fitting, **own: Any) -> J
     named = {key: keywords[key] for key in _COLUMN_KEYWORDS if keywords.get(key) in table}
     formulas = parse(formula, Frame(table), reserved=list(named.values()))
     in_use = _columns_in_use(formulas, named)
-    for name, is_factor in in_use.items():
+    checked = list(in_use.items())
+    for method in model_formulas(keywords):
+        checked += _columns_in_use(parse(method, Frame(table), list(named.values())), {}).items()
+    for name, is_factor in dict.fromkeys(checked):
         check_column(table[name], source, is_factor or name in (columns.factor or ()))
     declared = {*(columns.numeric or ()), *(fitting.always or ())}
     suspects = [
@@ -63,6 +66,11 @@ def prepare(source: Source, columns: Columns, fitting: Fitting, **own: Any) -> J
     return Job(formula, table, keywords)
 
 
+def model_formulas(keywords: Mapping[str, Any]) -> list[str]:
+    """Those of `compare`'s methods that are the formula of one model."""
+    return [method for method in keywords.get("methods", ()) if "~" in method]
+
+
 def _formula(columns: Columns) -> Formula:
     if columns.target is not None and not columns.formula:
         return AllColumns(tidy(columns.target))
@@ -79,7 +87,7 @@ def _as_declared(table: pd.DataFrame, source: Source, columns: Columns) -> pd.Da
         raise InputError(f"Column {name!r} is both a --factor and --numeric. Choose one.")
     if source.merge_labels:
         for name in table:
-            if is_text(table[name]):
+            if is_text(table[name]) or _has_text_categories(table[name]):
                 table[name] = merged(table[name])
     for name in factor:
         table[name] = as_factor(table[name], source)
@@ -87,6 +95,10 @@ def _as_declared(table: pd.DataFrame, source: Source, columns: Columns) -> pd.Da
         table[name] = as_values(table[name].astype(object), source, codes_too=True).infer_objects()
         check_numbers(table[name], source)
     return table.drop(columns=drop)
+
+
+def _has_text_categories(column: pd.Series) -> bool:
+    return column.dtype == "category" and is_text(column.cat.categories)
 
 
 def _columns_in_use(formulas: Formulas, named: Mapping[str, str]) -> dict[str, bool]:

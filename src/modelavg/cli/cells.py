@@ -1,5 +1,6 @@
 """What the cells of a column mean: numbers, booleans or labels. Work is done once per label."""
 
+import re
 import unicodedata
 from collections.abc import Callable
 
@@ -41,13 +42,17 @@ def essence(label: str) -> str:
 def trimmed(column: pd.Series, source: Source) -> pd.Series:
     """Without padding, and with NaN in cells that are blank or that --na names."""
     marks = source.na or []
+    numbers = as_numbers(pd.Series(marks, dtype=object), source).dropna().tolist() if marks else []
+
+    def without_marks(raw: pd.Series) -> pd.Series:
+        labels = raw.map(tidy)
+        absent = labels.isin(["", *marks])
+        return labels.mask(absent | as_numbers(labels, source).isin(numbers) if numbers else absent)
+
     if is_text(column):
-        blank = ["", *marks]
-        return relabelled(column, lambda raw: (labels := raw.map(tidy)).mask(labels.isin(blank)))
-    if marks:
-        numbers = as_numbers(pd.Series(marks, dtype=object), source).dropna()
-        if column.dtype.kind != "b" and (absent := column.isin([*marks, *numbers])).any():
-            return column.mask(absent)
+        return relabelled(column, without_marks)
+    if marks and column.dtype.kind != "b" and (absent := column.isin([*marks, *numbers])).any():
+        return column.mask(absent)
     return column
 
 
@@ -88,7 +93,7 @@ def merged(column: pd.Series) -> pd.Series:
     """Each label in its commonest spelling."""
     commonest_last = column.value_counts(sort=False).sort_values(kind="stable").index
     spelling = {essence(label): label for label in commonest_last}
-    return relabelled(column, lambda labels: labels.map(essence).map(spelling))
+    return relabelled(column, lambda labels: labels.map(essence).map(spelling)).astype(column.dtype)
 
 
 def is_whole(column: pd.Series) -> bool:
@@ -98,9 +103,10 @@ def is_whole(column: pd.Series) -> bool:
 
 def as_numbers(labels: pd.Series, source: Source) -> pd.Series:
     """NaN where a label does not spell a number."""
-    spelling: dict[str, str | None] = {".": "?", source.decimal_mark: ".", "\N{MINUS SIGN}": "-"}
-    if source.thousands == " ":
-        spelling |= dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}")
     if source.thousands:
-        spelling[source.thousands] = None
+        mark = r"\s" if source.thousands == " " else re.escape(source.thousands)
+        # Only before three digits (or India's two), or 5.6 and 1.2.2020 would be read as numbers.
+        grouping = rf"(?<=\d)(?<!\b0){mark}(?=(?:\d\d{mark})*\d{{3}}(?!\d))"
+        labels = labels.str.replace(grouping, "", regex=True)
+    spelling = {".": "?", source.decimal_mark: ".", "\N{MINUS SIGN}": "-"}
     return pd.to_numeric(labels.str.translate(str.maketrans(spelling)), errors="coerce")

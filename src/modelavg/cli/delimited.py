@@ -148,7 +148,6 @@ def _read_rows(
                 text,
                 sep=sep,
                 decimal=source.decimal_mark,
-                thousands=source.thousands,
                 names=range(width + _SPARE_COLUMNS),
                 dtype=dict.fromkeys(labelled, object),
                 index_col=False,

@@ -20,6 +20,7 @@ _DATE = "(?i)" + "|".join(
         r"\d{1,4}([-/.])(?:\d\d?|[a-z]{3})\1\d{1,4}(?:[ T].*)?",
         rf"(?:[a-z]+, )?(?:{_DAY}[- ]?)?{_MONTH}[- ]?(?:{_DAY},? )?\d{{1,4}}",
         r"(?:19|20)\d\d[-/](?:0\d|1[0-2])|\d\d?/(?:19|20)\d\d",
+        r"(?:19|20)\d\d[- ]?[qmw]\d\d?|q[1-4][-/ ]?(?:19|20)\d\d",
         r"\d\d?:\d\d(?::[\d.]+)?(?: ?[ap]m)?",
     )
 )
@@ -34,9 +35,11 @@ def check_column(column: pd.Series, source: Source, is_factor: bool) -> None:
             f"Column {column.name!r} is empty. {_option('drop', column)} leaves it out."
         )
     if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype(object)
         if not is_factor:
             _check_wholly_labelled(column)
-        column, is_factor = column.astype(object), True
+            _check_spelling(column.dropna().drop_duplicates().map(str))
+        is_factor = True
     if not is_text(column):
         return
     # Each label, by the row in which it first occurs.
@@ -156,7 +159,7 @@ def _check_spelling(labels: pd.Series) -> None:
 
 def _check_wholly_labelled(column: pd.Series) -> None:
     """Stata users label a few values of a quantity, such as 99 for "refused"."""
-    values = column.dropna().drop_duplicates().astype(object)
+    values = column.dropna().drop_duplicates()
     named = values[[isinstance(value, str) for value in values]]
     if 0 < len(named) < len(values):
         raise InputError(

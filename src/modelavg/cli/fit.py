@@ -4,7 +4,7 @@ from typing import Any
 
 import modelavg
 from modelavg._errors import InputError
-from modelavg.cli.arguments import Job, prepare
+from modelavg.cli.arguments import Job, model_formulas, prepare
 from modelavg.cli.messages import tell
 from modelavg.cli.options import Columns, Fitting, Output, Source
 from modelavg.cli.paths import check_outputs
@@ -43,7 +43,7 @@ def _check_savable(job: Job, columns: Columns) -> None:
     from modelavg.design.allowlist import require_safe
 
     try:
-        for formula in columns.formula or ():
+        for formula in (*(columns.formula or ()), *model_formulas(job.keywords)):
             require_safe(formula, list(job.data))
     except InputError as error:
         raise InputError(f"--save cannot keep this formula. {error}") from error

@@ -56,6 +56,13 @@ def format_of(source: Source) -> str:
     return name
 
 
+def check_not_misnamed(path: str) -> None:
+    """Other programs go by the extension, and would not open CSV under that of another format."""
+    extension = Path(path).suffix.lower()
+    if extension in _UNREAD or _BY_EXTENSION.get(extension, "csv") != "csv":
+        raise InputError(f"--out writes CSV, not {extension}. End its path in .csv.")
+
+
 def read_grid(source: Source, as_text: Collection[str], fewest_columns: int) -> Grid:
     """Where the format has no types, the columns in `as_text` are not read as numbers."""
     name = format_of(source)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from modelavg import weights
 from modelavg._errors import InputError, check_choice
-from modelavg.cli.cells import as_values
+from modelavg.cli.cells import as_numbers, as_values
 from modelavg.cli.doubts import check_numbers
 from modelavg.cli.identifiers import looks_like_identifier
 from modelavg.cli.options import Source, Weighing
@@ -37,6 +37,11 @@ def weigh(source: Source, asked: Weighing) -> weights.Weights:
         )
 
     table = read_table(source)
+    if (as_numbers(pd.Series(table.columns, dtype=object), source) % 1 > 0).all():
+        raise InputError(
+            f"The first row holds numbers, such as {table.columns[0]}, and not names. Add a row "
+            "above it that names each column."
+        )
     require(table, "--drop", asked.drop or [])
     table = table.drop(columns=asked.drop or [])
     table = pd.DataFrame({name: _numbers(table[name], source, method) for name in table})
