@@ -30,6 +30,8 @@ from modelavg._types import Floats
 LANE_BITS = 4
 LANES = 1 << LANE_BITS
 Wide = Any
+DEGREE = 6
+"""Of `three_polynomials`."""
 
 _FLOATS = ir.VectorType(ir.DoubleType(), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(64), LANES)
@@ -207,6 +209,27 @@ def _polynomial(builder: Any, x: Any, coefficients: list[float]) -> Any:
             value = plus(builder, times(builder, value, square), _floats(coefficient))
         halves.append(value)
     return plus(builder, times(builder, halves[1], x), halves[0])
+
+
+@intrinsic
+def three_polynomials(_: Any, table: Any, x: Any) -> Any:
+    """At one scalar. `table` has a row for each power, highest first, and a fourth, idle column."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        quad, number = ir.VectorType(ir.DoubleType(), 4), ir.IntType(32)
+        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+        start = builder.bitcast(data, quad.as_pointer())
+        value, *rows = (
+            builder.load(builder.gep(start, [number(row)]), align=8) for row in range(DEGREE + 1)
+        )
+        first = builder.insert_element(ir.Constant(quad, None), values[1], number(0))
+        point = _shuffle(builder, first, [0] * 4)
+        for row in rows:
+            value = _arithmetic("fadd")(builder, _arithmetic("fmul")(builder, value, point), row)
+        results = [builder.extract_element(value, number(at)) for at in range(3)]
+        return context.make_tuple(builder, signature.return_type, results)
+
+    return types.UniTuple(types.float64, 3)(table, types.float64), generate
 
 
 @intrinsic

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelavg._errors import ConvergenceError
-from modelavg._simd import LANES, wide_zeros
+from modelavg._simd import DEGREE, LANES, wide_zeros
 from modelavg._types import Floats, Ints
 from modelavg.families import evidence_kernel as formulas
 from modelavg.priors.coefficients import (
@@ -141,7 +141,7 @@ class Evidence:
 @lru_cache(maxsize=16)
 def _table(evidence: Evidence, octaves: int, max_size: int) -> tuple[Floats, float]:
     """Interpolate at Chebyshev points, and check at each piece's edge, where the error peaks."""
-    count = formulas.DEGREE + 1
+    count = DEGREE + 1
     points = (1 - np.cos(np.pi * (np.arange(count) + 0.5) / count)) / 2
     to_coefficients = np.linalg.inv(np.vander(points))
     for pieces in (8, 16, 32, 64, 128):
@@ -158,5 +158,5 @@ def _table(evidence: Evidence, octaves: int, max_size: int) -> tuple[Floats, flo
                 break
             table[size, :, -1:] += edge
         else:
-            return table, float(pieces)
+            return np.pad(table, [(0, 0)] * 3 + [(0, 1)]), float(pieces)
     raise ConvergenceError(f"The evidence under {evidence.prior.label} could not be tabulated.")

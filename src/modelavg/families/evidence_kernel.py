@@ -11,11 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from modelavg._jit import lean_kernel, subroutine
-from modelavg._simd import LANES, Wide, load, octaves, store, wide
+from modelavg._simd import LANES, Wide, load, octaves, store, three_polynomials, wide
 from modelavg._types import Floats
 
 FIXED, LOCAL, TABULATED = range(3)
-DEGREE = 6
 
 
 class Formula(NamedTuple):
@@ -68,13 +67,8 @@ def tabulated_evidence(
     for lane in range(LANES):
         piece = np.uint32(scratch[0, lane])
         row = np.uint32(scratch[1, lane])
-        t = scratch[0, lane] - piece
-        rest = loss = square = 0.0
-        for power_of_t in range(DEGREE + 1):
-            rest = rest * t + table[row, piece, power_of_t, 0]
-            loss = loss * t + table[row, piece, power_of_t, 1]
-            square = square * t + table[row, piece, power_of_t, 2]
-        scratch[2, lane], scratch[3, lane], scratch[4, lane] = rest, loss, square
+        values = three_polynomials(table[row, piece], scratch[0, lane] - piece)
+        scratch[2, lane], scratch[3, lane], scratch[4, lane] = values
     return load(scratch, 2) - power * np.log(unexplained), load(scratch, 3), load(scratch, 4)
 
 

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from modelavg._simd import DEGREE
 from modelavg._types import Floats
 
 LANES = 1
@@ -47,6 +48,13 @@ def minimum(a: float, b: float) -> float:
 
 def maximum(a: float, b: float) -> float:
     return a if a > b else b
+
+
+def three_polynomials(table: Floats, x: float) -> tuple[float, float, float]:
+    a = b = c = 0.0
+    for row in range(DEGREE + 1):
+        a, b, c = a * x + table[row, 0], b * x + table[row, 1], c * x + table[row, 2]
+    return a, b, c
 
 
 def octaves(value: float) -> float:
