@@ -44,8 +44,10 @@ class Pruning:
         if tolerance == 0 or small or len(space.names) > MOST_TERMS:
             return None
         starts = dispersed_starts(space, 2, np.random.default_rng(0))
-        n_legs = int(np.clip(space.size / 2**20, 16, 8192))
-        run = Guide.of(fitter, mass).run(starts, n_legs, 1.0, [0])
+        guide, n_legs = Guide.of(fitter, mass), int(np.clip(space.size / 2**20, 16, 8192))
+        run = guide.run(starts, min(n_legs, 128), 1.0, [0])
+        if n_legs > 128:  # the rest only adds weight, so it need not stir the sure terms as often
+            run = guide.paced(run.inclusion.mean(axis=0)).run(run.models[:, -1], n_legs, 1.0, [1])
         seen = np.vstack([*run.models, run.best])
         scores = Target([fitter], np.zeros(1), mass).score(seen[distinct(seen)[0]])
         allowance = math.log(tolerance) + float(np.logaddexp.reduce(scores))
