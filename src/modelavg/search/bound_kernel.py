@@ -2,7 +2,8 @@
 
 No model of a subtree has a smaller RSS than its fullest one, and evidence falls as RSS rises. So
 that RSS, put with each number of columns and the prior weight of the subsets of that size, bounds
-the subtree's whole weight. A determinant only lowers a weight, and is left out.
+the subtree's whole weight. Subsets of one or two columns would carry most of that bound, and for
+them the least RSS is found exactly. A determinant only lowers a weight, and is left out.
 """
 
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from modelavg.design.rank import SINGULAR
 from modelavg.search.tree_kernel import packed
 
 _ROUNDING = 1e-9
+_WELL_CONDITIONED = 1e-3
 _TRUSTED = 1e-6
 """The least RSS, as a share of the block's, that cross-products give well enough for a bound."""
 
@@ -50,6 +52,28 @@ def nested_rss(work: Floats, source: int, n_columns: int, out: Floats) -> None:
             store(out, at, load(out, at) - multiplier * response)
             for j in range(column + 1, row + 1):
                 store(out, at + j, load(out, at + j) - multiplier * load(out, packed(j) + column))
+
+
+@subroutine
+def fewest_rss(work: Floats, source: int, n_columns: int, out: Floats) -> None:
+    """Starts each row of `out`, from the second, with the least RSS that one of the columns up to
+    it leaves, and that two leave. Each is 0 if it is unsure."""
+    rss = one = two = load(work, source)
+    for column in range(1, n_columns + 1):
+        at = source + packed(column)
+        pivot, response = load(work, at + column), load(work, at)
+        inverse = where_above(pivot, _WELL_CONDITIONED, 1.0 / pivot, 0.0)
+        alone = where_above(pivot, _WELL_CONDITIONED, rss - response * response * inverse, 0.0)
+        one, two = np.minimum(one, alone), np.minimum(two, alone)
+        for other in range(1, column):
+            entry, row = load(work, at + other), source + packed(other)
+            left = load(work, row + other) - entry * entry * inverse
+            cross = load(work, row) - entry * inverse * response
+            both = where_above(left, _WELL_CONDITIONED, alone - cross * cross / left, 0.0)
+            two = np.minimum(two, both)
+        if column > 1:
+            store(out, packed(column), where_above(one, _TRUSTED, one - _ROUNDING, 0.0))
+            store(out, packed(column) + 1, where_above(two, _TRUSTED, two - _ROUNDING, 0.0))
 
 
 @subroutine

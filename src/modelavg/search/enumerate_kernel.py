@@ -18,7 +18,7 @@ from modelavg._simd import LANES, Wide, add_to, any_above, load, store, total, w
 from modelavg._types import Floats, Ints
 from modelavg.design.rank import SINGULAR
 from modelavg.families.evidence_kernel import Formula, any_evidence, within_model
-from modelavg.search.bound_kernel import Budget, likeliest_count, nested_rss, weight_of
+from modelavg.search.bound_kernel import Budget, fewest_rss, likeliest_count, nested_rss, weight_of
 from modelavg.search.tree_kernel import (
     Branch,
     Shortlist,
@@ -162,14 +162,18 @@ def _skip(
         return 0, 0.0
     source = node + VECTOR + len(tree.term_start)
     nested_rss(space.work, source, tree.first_column[below] - 1, space.triangle)
+    fewest_rss(space.work, source, tree.first_column[below] - 1, space.triangle)
     for term in range(below - 1, -1, -1):
         share, last = budget.share[term, room], tree.first_column[term + 1] - 1
         if share == 0:
             break
-        rss, weight = load(space.triangle, packed(last) + last), 0.0
-        unexplained = np.maximum(rss * scoring.scale, scoring.floor)
+        fullest, weight = load(space.triangle, packed(last) + last), 0.0
         bonus = load(space.work, node + BONUS) - budget.log_mass
         for added in range(1, min(last, tree.max_columns - level) + 1):
+            rss = fullest
+            if added <= 2 and added < last:
+                rss = np.maximum(rss, load(space.triangle, packed(last) + added - 1))
+            unexplained = np.maximum(rss * scoring.scale, scoring.floor)
             most = depth + min(added, term + 1, room)
             prior = likeliest_count(scoring.by_depth, depth + budget.fewest[added], most)
             prior += load(scoring.by_level, 3 * (level + added)) + budget.log_ways[term, added]
