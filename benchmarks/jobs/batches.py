@@ -27,8 +27,8 @@ def parquet(quick: bool) -> Iterator[Row]:
         if shutil.disk_usage(folder).free < (needed := 10 * n * _COLUMNS):
             raise RuntimeError(f"needs {needed / 1e9:.1f} GB free in {Path(folder).parent}")
         least_squares = _write(Path(folder), n)
-        part = measure(_fit, lambda _: Path(folder, "0.parquet"), 1, name="a quarter of the rows")
-        whole = measure(_fit, lambda _: folder, 1, warm_up=False)
+        part = measure(_fit, lambda _: Path(folder, "0.parquet"), 3, name="a quarter of the rows")
+        whole = measure(_fit, lambda _: folder, 3)
     # Every term matters, and the prior shrinks by about size / n.
     checks = [difference("means from least squares", whole.answer["mean"], least_squares, 50 / n)]
     peak = Check("peak MB", whole.answer["peak"] / 1e6, 1000)
