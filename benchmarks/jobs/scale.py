@@ -33,7 +33,7 @@ def sampled_growth(quick: bool) -> Iterator[Row]:
         return replace(run, answer=run.answer.by_term.to_numpy())
 
     def theirs(seed: int, threads: int) -> Timed:
-        length = {"iterations": 1e5 if quick else 2e6, "most_models": 2**18}
+        length = {"iterations": 1e5 if quick else 1e6, "most_models": 2**18}
         run = bas.sampled(sample, threads, g=1681, uniform=True, seed=seed, **length)
         return replace(run, answer=run.answer.inclusion)
 

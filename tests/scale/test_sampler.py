@@ -165,7 +165,9 @@ def test_growth_data():
     reference = json.loads((REFERENCE / "f_mcmc_fls.json").read_text())
     fit = mv.bma("y ~ .", reference_data("fls"), prior="benchmark", model_prior="uniform")
     assert not fit.diagnostics.exact
-    assert_allclose(fit.inclusion, reference["inclusion_prob"], atol=0.03)
+    exact = pd.Series(json.loads((REFERENCE / "fls_exact.json").read_text())["inclusion"])
+    assert ((exact - reference["inclusion_prob"]).abs() < 4 * np.array(reference["mc_se"])).all()
+    assert ((fit.inclusion - exact).abs() < 4 * fit.diagnostics.mc_error).all()
     for model, found in zip(reference["top_models"][:3], fit.models.itertuples(), strict=False):
         assert list(found.terms) == model["terms"]
         assert found.log_bf == pytest.approx(model["log_bf"], abs=1e-7)
