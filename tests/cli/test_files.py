@@ -44,6 +44,10 @@ SAME = {
     "separator rows": (lambda f: ",,,,,\n" + csv(f).replace("\n", "\n,,,,,\n"), []),
     "trailing commas": (lambda f: csv(f).replace("\n", ",,\n"), []),
     "trailing commas in data": (lambda f: csv(f).replace("\n", ",\n").replace(",\n", "\n", 1), []),
+    "many trailing commas": (
+        lambda f: csv(f).replace("\n", ",,,,,,,\n").replace(",,,,,,,", "", 1),
+        [],
+    ),
     "padding": (lambda f: csv(f).replace(",", "\xa0 , ").replace("North", "North  ", 1), []),
     "loose accent": (lambda f: csv(f).replace("è", "e\u0300", 1), []),
     "semicolons": (lambda f: csv(f, sep=";", decimal=","), ["--sep", ";", "--decimal", ","]),
@@ -129,8 +133,11 @@ REFUSED = {
     "Excel's note": (lambda f: "sep=;\n" + csv(f, sep=";"), "--skip-rows 1 --sep ';'"),
     "empty column": (lambda f: csv(f.assign(price="NA")), "--drop price"),
     "codes": (lambda f: csv(f.assign(price=["01", "10"] * 9)), "Pass --numeric price"),
-    "long first row": (lambda f: csv(f).replace("\n", "\n1,2,3,4,5,6,", 1), "Row 2 has more"),
-    "long later row": (lambda f: csv(f) + "1," * 20, "Row 20 has more cells than the header's 6"),
+    "long first row": (
+        lambda f: csv(f).replace("\n", "\n1,2,3,4,5,6,", 1),
+        "which the header does not name",
+    ),
+    "long later row": (lambda f: csv(f) + "1," * 200, "Row 20 has more cells than the header's 6"),
     "open quote": (lambda f: csv(f) + '"North,1', "quote in row 20 is never closed"),
     "case": (lambda f: with_cell(f, "region", "NORTH"), "'NORTH' in row 5, but 'North' in row 3"),
     "full stop": (lambda f: with_cell(f, "region", "North."), "pass --merge-labels"),
@@ -274,3 +281,8 @@ def test_a_number_that_means_missing_is_found_among_text(fitted, shop):
     text = with_cell(shop, "price", "-9,999.00")
     got = fitted(*BMA, "--thousands=,", "--na=-9999", text=text)
     assert_same(got, mv.bma(FORMULA, shop.drop(3)))
+
+
+def test_row_names_of_a_subset_are_not_fitted(refusal, shop):
+    text = csv(shop.assign(X=[*range(1, 10), *range(14, 23)]))
+    assert "'X' looks like an identifier" in refusal("bma", "-", "--target", "sales", text=text)

@@ -19,8 +19,8 @@ _ENCODING_HINT = (
     "Pass its --encoding, such as cp1252 or utf-16, or its --format if it is not delimited text."
 )
 _SEPARATORS = {",": "','", ";": "';'", "\t": "tab", "|": "'|'"}
-_SPARE_COLUMNS = 4
-"""Room for trailing separators in rows that are longer than the header."""
+_SPARE_COLUMNS, _MOST_SPARE = 4, 100
+"""Room for trailing separators past the header: the least, and the most if the top has them."""
 _TOP_CELLS = 100_000
 """So many are looked at as text, for what is lost once they are numbers."""
 _GROUPED_BY_POINTS = re.compile(r"\s*-?(?:0|[1-9]\d{0,2}(\.\d{3})?)?\s*")
@@ -60,10 +60,11 @@ def read_delimited(
         header = ["", *header] if source.row_names else header
         labelled = {place for place, name in enumerate(header) if name in as_text}
         top = _top_columns(_split(below_header()[0], sep), len(header))
+        room, top = max(len(top), len(header) + _SPARE_COLUMNS), top[: len(header)]
         if sep == ";" and source.decimal is None:
             _check_points(header, top, labelled)
         labelled |= _places_of_codes(top)
-        cells = _read_rows(text, sep, len(header), header_row, labelled, source)
+        cells = _read_rows(text, sep, len(header), room, header_row, labelled, source)
         width = max(place for place, name in enumerate(header, 1) if name)
         # pandas pads a short row in silence, so cells are counted if any row could be one.
         if cells[width - 1].notna().all():
@@ -118,7 +119,7 @@ def _check_header(header: list[str], sep: str, row: int, fewest_columns: int) ->
 
 def _top_columns(rows: Iterator[list[str]], width: int) -> list[tuple[str, ...]]:
     top = itertools.islice(rows, _TOP_CELLS // width + 1)
-    return list(itertools.zip_longest(*top, fillvalue=""))[:width]
+    return list(itertools.zip_longest(*(row[: width + _MOST_SPARE] for row in top), fillvalue=""))
 
 
 def _check_points(header: list[str], top: list[tuple[str, ...]], labelled: set[int]) -> None:
@@ -140,7 +141,13 @@ def _places_of_codes(top: list[tuple[str, ...]]) -> set[int]:
 
 
 def _read_rows(
-    text: TextIO, sep: str, width: int, header_row: int, labelled: set[int], source: Source
+    text: TextIO,
+    sep: str,
+    width: int,
+    room: int,
+    header_row: int,
+    labelled: set[int],
+    source: Source,
 ) -> pd.DataFrame:
     try:
         with warnings.catch_warnings(action="error", category=pd.errors.ParserWarning):
@@ -148,7 +155,7 @@ def _read_rows(
                 text,
                 sep=sep,
                 decimal=source.decimal_mark,
-                names=range(width + _SPARE_COLUMNS),
+                names=range(room),
                 dtype=dict.fromkeys(labelled, object),
                 index_col=False,
                 keep_default_na=False,

@@ -20,6 +20,8 @@ _MAY_COUNT_UP = (
     r"(?:.* )?(?:year|yr|quarter|month|week|day|hour|time|period|trend|age|dose)s?(?: .*)?"
 )
 _ALGEBRA = r"[a-hj-mo-z]\d*|X\d+"
+_SAVED_ROW_NAMES = r"X|Unnamed: 0|\.\.\.1"
+"""What R, pandas and readr call an unnamed first column. After a subset, its numbers have gaps."""
 _FEWEST_ROWS = 8
 
 
@@ -35,6 +37,8 @@ def looks_like_identifier(column: pd.Series) -> bool:
         return False
     if re.fullmatch(_ID_IF_DISTINCT, words):
         return column.is_unique
+    if re.fullmatch(_SAVED_ROW_NAMES, name) and column.diff().min() == 1:
+        return True
     if re.fullmatch(_ALGEBRA, name):
         return False
     return bool(column.max() == column.min() + (len(column) - 1) and column.is_unique)
