@@ -131,8 +131,7 @@ def bma(
         outcome = posterior_outcome(averaging, {"Model prior": model_prior.label})
         n_fitted, best = outcome.n_models // len(priors), outcome.best
         problem = with_warnings(problem, n_fitted, best.models, fitters[best.prior[0]])
-        if averaging.chains is not None:
-            problem = with_convergence_warning(problem, averaging)
+        problem = with_convergence_warning(problem, averaging)
         call = {
             **{"formula": formula, "family": family, "models": models, "prior": priors},
             **{"model_prior": model_prior, "search": search, "always": always},

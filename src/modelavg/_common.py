@@ -80,7 +80,8 @@ def with_warnings(problem: Problem, n_fitted: int, best: Models, fitter: Fitter)
 
 def with_convergence_warning(problem: Problem, averaging: Averaging) -> Problem:
     chains, search = averaging.chains, averaging.search
-    assert chains is not None
+    if chains is None:
+        return problem
     assert isinstance(search, MCMC)
     worst = np.argsort(-chains.mc_error)[: np.count_nonzero(chains.mc_error > search.mc_error)]
     if not len(worst):

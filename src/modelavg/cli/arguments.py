@@ -103,8 +103,7 @@ def _has_text_categories(column: pd.Series) -> bool:
 
 def _columns_in_use(formulas: Formulas, named: Mapping[str, str]) -> dict[str, bool]:
     """Each with whether the user has said that it holds labels."""
-    expressions = [formulas.response, *formulas.expressions.values()]
-    uses = [(name, each.declares_factor) for each in expressions for name in each.columns]
+    uses = [(name, each.declares_factor) for each in formulas.leaves for name in each.columns]
     uses += [(name, keyword == "groups") for keyword, name in named.items()]
     # The last use of a name stays, which is a plain one if there is any.
     return dict(sorted(uses, key=lambda use: not use[1]))

@@ -125,8 +125,7 @@ def posterior(
         if not training.is_fold:
             n_fitted, best = outcome.n_models // len(priors), outcome.best
             problem = with_warnings(problem, n_fitted, best.models, fitters[best.prior[0]])
-            if averaging.chains is not None:
-                problem = with_convergence_warning(problem, averaging)
+            problem = with_convergence_warning(problem, averaging)
         call = training.call(prior=priors, model_prior=model_prior, groups=None, **changed)
         return Average(problem, training.encoder, priors, outcome, call)
 

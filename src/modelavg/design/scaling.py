@@ -45,6 +45,11 @@ class Scaling:
         response = (net_response(sample) - self.y_centre) / self.y_scale
         return np.column_stack([self.rows(sample.x[:, self.columns]), response])
 
+    def weighted(self, sample: Sample) -> Floats:
+        """The `augmented` rows, each times the root of its weight."""
+        rows, weights = self.augmented(sample), row_weights(sample)
+        return rows if weights is None else rows * np.sqrt(weights)[:, None]
+
     @property
     def origin(self) -> Floats:
         """The working row at which every design column is zero."""

@@ -6,7 +6,6 @@ import numpy as np
 
 from modelavg._types import Floats
 from modelavg.design.problem import Problem
-from modelavg.design.scaling import row_weights
 from modelavg.result.fitted import Fitted
 
 _HIGH_LEVERAGE = 0.19  # as in a level of five rows or fewer
@@ -21,8 +20,7 @@ def hidden_noise(fit: Fitted, problem: Problem, draws: int, rng: np.random.Gener
     if problem.family != "gaussian" or any(fit.priors[at].normal for at in top.prior):
         return np.zeros((draws, len(mean)))
     sample = problem.design.sample
-    rows, weights = fit.scaling.augmented(sample), row_weights(sample)
-    rows = rows if weights is None else rows * np.sqrt(weights)[:, None]
+    rows = fit.scaling.weighted(sample)
     x, influence = rows[:, :-1], np.zeros((len(mean), len(rows)))
     for columns, weight in zip(top.models.columns, top.score, strict=True):
         held = np.append(np.ones(problem.n_base, dtype=bool), columns)

@@ -79,7 +79,7 @@ def _searched(
             averaging = average(fitters, mass, None, fit.outcome.workers, 0)
     except InputError as error:
         raise InputError(f"Under {priors[0].label}: {error}") from None
-    if (chains := averaging.chains) is not None:
-        with_convergence_warning(problem, averaging)
+    with_convergence_warning(problem, averaging)
+    chains = averaging.chains
     inclusion = fit.by_term(averaging.posterior.joint.diagonal().clip(0, 1), 1.0)
     return inclusion, chains.mc_error.max() if chains else 0.0

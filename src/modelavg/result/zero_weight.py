@@ -151,8 +151,7 @@ def _priors(fit: Fitted, prior: str | Prior | None) -> Ints:
 
 
 def _is_candidate(fit: Fitted, model: Models) -> bool:
-    space, terms = fit.problem.space, set(np.flatnonzero(model.terms[0]).tolist())
+    space = fit.problem.space
     if space.listed is not None:
         return bool((space.listed.columns == model.columns).all(axis=1).any())
-    small = len(terms) <= space.max_terms and model.columns.sum() <= space.max_columns
-    return bool(small) and all(space.margins[term] <= terms for term in terms)
+    return bool(space.allows(model.terms)[0])

@@ -92,12 +92,6 @@ class Averaging:
         self.ensemble: Ensemble | None = None
         self.posterior = self._run(fitters)
 
-    def under(self, fitters: Sequence[Fitter]) -> Averaging:
-        """The same search, with other priors."""
-        search = self.search
-        search = replace(search, checkpoint=None) if isinstance(search, Exact) else search
-        return type(self)(fitters, self.mass, self.workers, self._seed, search)
-
     def _run(self, fitters: Sequence[Fitter]) -> Posterior:
         assert isinstance(self.search, Exact)
         checkpoint, workers = self._checkpoint(fitters, self.search), self.workers

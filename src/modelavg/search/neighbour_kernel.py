@@ -6,7 +6,7 @@ from modelavg._jit import lean_kernel
 from modelavg._simd import load, total, wide
 from modelavg._types import Floats
 
-_LEAST_KEPT = 1e-3  # of a row, so that one of leverage 1 is merely a poor prediction
+LEAST_KEPT = 1e-3  # of a row, so that one of leverage 1 is merely a poor prediction
 
 
 @lean_kernel
@@ -28,7 +28,7 @@ def price_flips(directions: Floats, signs: Floats, state: Floats, out: Floats) -
         slope = total(cross) * inverse
         for b in range(len(direction)):
             x = load(direction, b)
-            kept = np.maximum(1.0 - load(leverage, b) - inverse * x * x, _LEAST_KEPT)
+            kept = np.maximum(1.0 - load(leverage, b) - inverse * x * x, LEAST_KEPT)
             error = (load(residual, b) - slope * x) / kept
             product += error * load(dual, b)
             own += error * error

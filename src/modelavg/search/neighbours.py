@@ -13,10 +13,9 @@ import numpy as np
 from modelavg._simd import LANES, wide_zeros
 from modelavg._types import Bools, Floats, Ints
 from modelavg.design.problem import Problem
-from modelavg.design.scaling import row_weights
 from modelavg.families.newton import GlmRows
 from modelavg.families.quadratic import working_rows
-from modelavg.search.neighbour_kernel import price_flips
+from modelavg.search.neighbour_kernel import LEAST_KEPT, price_flips
 
 _SCREENED = 128
 _MOST_STEPS = 100
@@ -31,15 +30,14 @@ class _Fit(NamedTuple):
 
     @property
     def errors(self) -> Floats:
-        return self.residual / np.maximum(1 - self.leverage, 1e-3)
+        return self.residual / np.maximum(1 - self.leverage, LEAST_KEPT)
 
 
 class Neighbours:
     def __init__(self, problem: Problem) -> None:
-        self._space, sample = problem.space, problem.design.sample
+        self._space = problem.space
         if problem.family == "gaussian":
-            rows, weights = problem.reduction.scaling.augmented(sample).T, row_weights(sample)
-            rows = rows if weights is None else rows * np.sqrt(weights)
+            rows = problem.reduction.scaling.weighted(problem.design.sample).T
         else:
             data = GlmRows(problem)
             rows = working_rows(data, data.base_start @ data.columns[: problem.n_base])[0]

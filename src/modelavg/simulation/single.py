@@ -68,8 +68,7 @@ class Single:
         fitters = make_fitters(problem, plan.priors)
         mass = ModelMass(plan.odds(problem), space, fitters[0].plain)
         averaging = average(fitters, mass, None, Workers(), seed=0)
-        if averaging.chains is not None:
-            with_convergence_warning(problem, averaging)
+        with_convergence_warning(problem, averaging)
         return posterior_outcome(averaging, {})
 
     def _stack(self, plan: Plan, method: Stack) -> Outcome:
